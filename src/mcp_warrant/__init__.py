@@ -1,0 +1,1 @@
+"""A trusted host for MCP tool calls."""

@@ -1,0 +1,3 @@
+from mcp_warrant.cli.app import main
+
+main()

@@ -1,0 +1,70 @@
+"""Paths into a call's arguments, such as `path`, `paths[]` and `sources[].file`."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import TypeAlias
+
+from mcp_warrant.core.errors import ConfigError
+from mcp_warrant.core.strict_json import Json
+
+EACH = "[]"
+Place: TypeAlias = tuple[str | int, ...]
+
+
+@lru_cache(maxsize=4096)
+def steps(path: str) -> tuple[str, ...]:
+    """Split a path into keys and `EACH`. A backslash makes the next character part of a key."""
+    found: list[str] = []
+    key: list[str] = []
+    characters, after_each = iter(path), False
+    for char in characters:
+        if char in ".[":
+            if key:
+                found.append("".join(key))
+            elif not after_each:
+                raise _malformed(path)
+            key, after_each = [], char == "["
+            if after_each:
+                found.append(char + next(characters, ""))
+                if found[-1] != EACH:
+                    raise _malformed(path)
+        elif after_each or char == "]":
+            raise _malformed(path)
+        else:
+            key.append(next(characters, "\\") if char == "\\" else char)
+    if not key and not after_each:
+        raise _malformed(path)
+    return (*found, "".join(key)) if key else tuple(found)
+
+
+def _malformed(path: str) -> ConfigError:
+    return ConfigError(f"{path[:80]!r} is no argument path; write it like `path`, `paths[]` or `sources[].file`")
+
+
+def escape(key: str) -> str:
+    return "".join(f"\\{char}" if char in ".[]\\" else char for char in key)
+
+
+def select(path: str, arguments: Json) -> list[tuple[Place, Json]]:
+    """Each value that the path names, with its place. A union may hold one value where a list is expected."""
+    found: list[tuple[Place, Json]] = [((), arguments)]
+    for step in steps(path):
+        found = [child for place, value in found for child in _descend(step, place, value)]
+    return found
+
+
+def _descend(step: str, place: Place, value: Json) -> Iterator[tuple[Place, Json]]:
+    if isinstance(value, list):
+        if step == EACH:
+            yield from (((*place, index), item) for index, item in enumerate(value))
+        else:
+            for index, item in enumerate(value):
+                yield from _descend(step, (*place, index), item)
+    elif step == EACH:
+        yield place, value
+    elif isinstance(value, dict) and value.get(step) is not None:
+        yield (*place, step), value[step]
+
+
+def describe(place: Place) -> str:
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in place).removeprefix(".")

@@ -1,0 +1,96 @@
+"""A registered tool, who calls it, and the frozen call."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+
+from mcp_warrant.core import strict_json
+from mcp_warrant.core.effects import Effect, Tier
+from mcp_warrant.core.strict_json import Json, JsonObject
+
+
+class Ask(StrEnum):
+    ALWAYS = "always"
+    OVERWRITE = "overwrite"
+
+
+@dataclass(frozen=True)
+class Rate:
+    calls: int
+    per: float
+    """Seconds."""
+
+
+@dataclass(frozen=True, eq=False)
+class Tool:
+    """A registration that the host owns."""
+
+    server: str
+    """The operator's name for the server, never the server's own."""
+    name: str
+    """The upstream name."""
+    listed_as: str
+    definition: JsonObject
+    pin: str
+    """A digest of the server's identity, the definition and every field below that is data."""
+    tier: Tier
+    root: str
+    """What relative paths are relative to."""
+    effects: tuple[Effect, ...] = ()
+    ask: Ask = Ask.ALWAYS
+    only_if: JsonObject | None = None
+    ask_unless: JsonObject | None = None
+    rate: Rate | None = None
+    sentence: Callable[[JsonObject], str] | None = None
+    preview: Callable[[JsonObject], str] | None = None
+
+    @property
+    def qualified_name(self) -> str:
+        return f"{self.server}/{self.name}"
+
+    @property
+    def writes(self) -> bool:
+        return self.tier is not Tier.READ
+
+
+@dataclass(frozen=True)
+class Principal:
+    id: str
+    claims: Mapping[str, Json] = field(default_factory=dict, compare=False)
+    """Verified attributes, which the policy sees as `user`."""
+
+
+LOCAL = Principal("local")
+
+
+@dataclass(frozen=True)
+class Call:
+    """What is checked, shown, bound and sent. The arguments are held as text, so nobody can change them."""
+
+    tool: Tool
+    principal: Principal
+    policy_digest: str
+    frozen_arguments: str
+    arguments_digest: str
+
+    @classmethod
+    def freeze(cls, tool: Tool, principal: Principal, policy_digest: str, arguments: JsonObject) -> "Call":
+        return cls(tool, principal, policy_digest, strict_json.dump(arguments), strict_json.digest(arguments))
+
+    def arguments(self) -> JsonObject:
+        """A copy for the caller to keep."""
+        copy: JsonObject = strict_json.parse(self.frozen_arguments, len(self.frozen_arguments))
+        return copy
+
+    @cached_property
+    def key(self) -> str:
+        """What a warrant or a yes is bound to."""
+        tool = self.tool
+        bound = [tool.server, tool.name, tool.pin, self.arguments_digest, self.principal.id, self.policy_digest]
+        return strict_json.digest(bound)
+
+    @cached_property
+    def repeat_key(self) -> str:
+        """The same for every repeat of this write, whoever makes it and whatever was edited since."""
+        return strict_json.digest([self.tool.server, self.tool.name, self.arguments_digest])

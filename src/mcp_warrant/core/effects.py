@@ -1,0 +1,69 @@
+"""What a tool does: its tier, the effects that it declares, and what one call would touch."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from mcp_warrant.core.argument_path import steps
+from mcp_warrant.core.errors import ConfigError
+
+
+class Tier(StrEnum):
+    READ = "read"
+    REVERSIBLE = "reversible"
+    DESTRUCTIVE = "destructive"
+
+
+class EffectKind(StrEnum):
+    FILE_READ = "file_read"
+    FILE_WRITE = "file_write"
+    PATCH_APPLY = "patch_apply"
+    SHELL_COMMAND = "shell_command"
+    EGRESS = "egress"
+
+
+WRITING_KINDS = frozenset({EffectKind.FILE_WRITE, EffectKind.PATCH_APPLY})
+FILE_KINDS = WRITING_KINDS | {EffectKind.FILE_READ}
+
+
+@dataclass(frozen=True)
+class Effect:
+    """One argument that names a path, a command or a URL. An argument with a file and an egress effect is either."""
+
+    kind: str
+    arg: str
+    content: str | None = None
+    """The argument that holds what is written or sent; for a command, the one that holds its further words."""
+    base: str | None = None
+    """The argument that names the folder to which a relative path, or a command, is relative."""
+    as_written: bool = False
+    """Send the path as it was given, not made absolute."""
+    removes: bool = False
+    """The path is moved away or deleted."""
+    within: bool = False
+    """The path is a folder that the tool works in or creates, so it is not judged by what it holds."""
+    replaces: str | None = None
+    """For an edit, the argument that holds the text which `content` replaces."""
+
+    def __post_init__(self) -> None:
+        if self.kind not in tuple(EffectKind):
+            raise ConfigError(f"unknown effect kind {self.kind!r}; the kinds are {', '.join(EffectKind)}")
+        for path in self.named_arguments:
+            steps(path)
+
+    @property
+    def named_arguments(self) -> tuple[str, ...]:
+        return tuple(path for path in (self.arg, self.content, self.base, self.replaces) if path is not None)
+
+
+@dataclass(frozen=True)
+class Touch:
+    """An effect of one call, with the values of its arguments filled in."""
+
+    kind: EffectKind
+    target: str
+    """An absolute path, a URL or a command line."""
+    effect: Effect
+    contents: tuple[str, ...] = ()
+    replaced: tuple[str, ...] = ()
+    folder: str | None = None
+    """Where a command runs."""

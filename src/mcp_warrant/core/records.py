@@ -1,0 +1,78 @@
+"""What the store keeps beside the journal, and the states that each record may pass through."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class WarrantState(StrEnum):
+    LIVE = "live"
+    SPENT = "spent"
+    BURNED = "burned"
+
+
+@dataclass(frozen=True)
+class WarrantRecord:
+    """The MAC in the warrant is the authority; this record adds single use, and names what differs."""
+
+    hash: str
+    minted_at: float
+    expires_at: float
+    fields: Mapping[str, str]
+    """A keyed digest of each bound field, in the order in which a mismatch is looked for."""
+    state: WarrantState = WarrantState.LIVE
+
+
+class ApprovalState(StrEnum):
+    PENDING = "pending"
+    APPROVED = "approved"
+    DENIED = "denied"
+    """The operator said no, and the caller has not heard it yet."""
+    CLOSED = "closed"
+
+
+APPROVAL_MOVES: Mapping[ApprovalState, frozenset[ApprovalState]] = {
+    ApprovalState.PENDING: frozenset({ApprovalState.APPROVED, ApprovalState.DENIED, ApprovalState.CLOSED}),
+    ApprovalState.APPROVED: frozenset({ApprovalState.CLOSED}),
+    ApprovalState.DENIED: frozenset({ApprovalState.CLOSED}),
+    ApprovalState.CLOSED: frozenset(),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Approval:
+    """One question about one exact call. Its text is scrubbed, and safe to show."""
+
+    id: str
+    call_key: str
+    principal: str
+    server: str
+    tool: str
+    pin: str
+    policy_digest: str
+    sentence: str
+    details: str
+    """The full view: why a person is asked, and the preview."""
+    basis: str
+    """A digest of the state that the preview showed."""
+    paths: tuple[str, ...]
+    """The files that the call writes."""
+    asked_at: float
+    expires_at: float
+    state: ApprovalState = ApprovalState.PENDING
+    answered_at: float | None = None
+    channel: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Grant:
+    """A standing yes for one tool."""
+
+    id: str
+    principal: str
+    server: str
+    tool: str
+    pin: str
+    policy_digest: str
+    folder: str | None
+    expires_at: float

@@ -1,0 +1,83 @@
+"""JSON that means the same to every reader, and whose numbers arrive as they were sent."""
+
+import hashlib
+from decimal import Decimal
+from typing import Any, TypeAlias
+
+import simplejson
+
+Json: TypeAlias = Any
+JsonObject: TypeAlias = dict[str, Any]
+
+DEFAULT_DEPTH = 64
+
+
+class MalformedJson(ValueError):
+    """The text is no JSON, or JSON that two parsers could read differently."""
+
+
+class TooDeep(MalformedJson):
+    def __init__(self, max_depth: int) -> None:
+        super().__init__(f"nested deeper than {max_depth} levels")
+
+
+def _unique(pairs: list[tuple[str, Json]]) -> JsonObject:
+    members = dict(pairs)
+    if len(members) != len(pairs):
+        seen: set[str] = set()
+        for key, _ in pairs:
+            if key in seen:
+                raise MalformedJson(f"duplicate key {key[:80]!r}")
+            seen.add(key)
+    return members
+
+
+def _exact(literal: str) -> float | Decimal:
+    """A float where that loses nothing."""
+    number, exact = float(literal), Decimal(literal)
+    return number if Decimal(repr(number)) == exact else exact
+
+
+_decoder = simplejson.JSONDecoder(object_pairs_hook=_unique, parse_float=_exact)
+_compact = simplejson.JSONEncoder(separators=(",", ":"), namedtuple_as_object=False)
+_canonical = simplejson.JSONEncoder(
+    separators=(",", ":"), namedtuple_as_object=False, sort_keys=True, ensure_ascii=False
+)
+
+
+def parse(text: str | bytes, max_depth: int = DEFAULT_DEPTH) -> Json:
+    try:
+        source = text if isinstance(text, str) else text.decode()
+        value = _decoder.decode(source)
+    except RecursionError:
+        raise TooDeep(max_depth) from None
+    except (ValueError, ArithmeticError) as error:
+        raise MalformedJson(str(error)) from None
+    if source.count("{") + source.count("[") > max_depth:
+        require_depth(value, max_depth)
+    return value
+
+
+def require_depth(value: Json, max_depth: int) -> None:
+    level = [value] if isinstance(value, dict | list) else []
+    for _ in range(max_depth):
+        if not level:
+            return
+        children = (child for node in level for child in (node.values() if isinstance(node, dict) else node))
+        level = [child for child in children if isinstance(child, dict | list)]
+    if level:
+        raise TooDeep(max_depth)
+
+
+def dump(value: Json) -> str:
+    """One line of ASCII, with keys in their given order."""
+    return _compact.encode(value)
+
+
+def canonical(value: Json) -> bytes:
+    """The form for hashing only. Unlike RFC 8785, it neither merges nor refuses integers past 2**53."""
+    return _canonical.encode(value).encode(errors="surrogatepass")
+
+
+def digest(value: Json) -> str:
+    return hashlib.sha256(canonical(value)).hexdigest()

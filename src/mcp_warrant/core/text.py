@@ -1,0 +1,27 @@
+"""Untrusted text, made safe to put before a person."""
+
+import unicodedata
+
+# Letters and marks by category, yet they draw nothing: fillers, the grapheme joiner, the blank braille cell.
+_BLANK = frozenset("\u034f\u115f\u1160\u17b4\u17b5\u2800\u3164\uffa0")
+
+
+def visible(text: str, keep: str = "") -> str:
+    """Show control, direction and invisible characters as escapes, but for those in `keep`."""
+    escapes = {ord(char): ascii(char)[1:-1] for char in set(text) if char not in keep and _is_hidden(char)}
+    return text.translate(escapes) if escapes else text
+
+
+def _is_hidden(char: str) -> bool:
+    return not char.isprintable() or char in _BLANK or "VARIATION SELECTOR" in unicodedata.name(char, "")
+
+
+def clip(text: str, length: int) -> str:
+    """At most `length` characters of the text, and how many were left out."""
+    return text if len(text) <= length else f"{text[:length]}… ({len(text) - length:,} more characters)"
+
+
+def excerpt(text: str, length: int = 200) -> str:
+    """A bounded, single-line quotation."""
+    head = visible(text[:length])[:length]
+    return head if len(text) <= length and head == visible(text) else f"{head}… ({len(text):,} characters in all)"

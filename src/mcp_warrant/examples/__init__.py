@@ -1,0 +1,1 @@
+"""Servers built on the public API alone."""

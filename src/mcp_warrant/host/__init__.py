@@ -1,0 +1,1 @@
+"""The one road of a call, and the steps on it."""

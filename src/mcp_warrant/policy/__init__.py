@@ -1,0 +1,1 @@
+"""HushSpec: documents, matchers, evaluation and the built-in policies."""

@@ -1,0 +1,1 @@
+"""The only importer of the MCP SDK: fronts, upstreams and the bridge between eras."""

@@ -1,0 +1,1 @@
+"""Reviewed definitions: pins, the lock, and drafts of tiers and effects."""

@@ -1,0 +1,1 @@
+"""The floor beneath third-party servers: confinement and the egress proxy."""

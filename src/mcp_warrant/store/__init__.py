@@ -1,0 +1,1 @@
+"""The journal, warrants and approvals, on SQLite or PostgreSQL."""
