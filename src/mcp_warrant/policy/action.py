@@ -1,0 +1,45 @@
+"""What a policy is asked, and what it answers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple
+
+from mcp_warrant.core.strict_json import Json
+
+
+class Action(NamedTuple):
+    type: str
+    """`tool_call`, or the kind of an effect."""
+    target: str
+    """A tool's name, a path, a command line, or a host or URL."""
+    content: str | None = None
+    args_size: int | None = None
+    aliases: tuple[str, ...] = ()
+    """Further names by which `tool_access` may list the tool."""
+
+
+class Verdict(StrEnum):
+    ALLOW = "allow"
+    WARN = "warn"
+    DENY = "deny"
+
+
+@dataclass(frozen=True)
+class Decision:
+    verdict: Verdict
+    rule: str | None
+    """HushSpec's `matched_rule`, such as `rules.egress.block`."""
+    reason: str
+    place: str | None = None
+    """The rule's `file:line`."""
+
+
+@dataclass(frozen=True)
+class Context:
+    """What `when` conditions see."""
+
+    now: float
+    values: Mapping[str, Json] = field(default_factory=dict)
+    """By their top-level names: user, environment, deployment, agent, session, request, custom."""
+    counters: Mapping[str, int] = field(default_factory=dict)

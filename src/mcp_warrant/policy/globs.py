@@ -1,0 +1,97 @@
+"""Path globs: `*` and `?` within a name, `**` across folders, everything else literal."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from mcp_warrant.policy.matching import RegexSet, utf8
+from mcp_warrant.system.filenames import IGNORE_CASE
+
+# HushSpec's globs have no escape. No path holds a NUL, so one marks the character after it as literal.
+_ESCAPE = "\0"
+_TOKEN = re.compile(r"\0.|(?<![^/])\*\*/|\*\*|[*?]|[^*?\0]+", re.DOTALL)
+_WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+
+
+def normal_path(path: str) -> bytes:
+    """The form in which a path is matched: NFC, with `.`, `..` and repeated slashes resolved as text."""
+    if not path.isascii():
+        path = unicodedata.normalize("NFC", path)
+    if os.sep != "/":
+        path = path.replace(os.sep, "/")
+    if "//" in path or "./" in path or path.endswith((".", "/")):
+        path = _without_dots(path)
+    return utf8(path)
+
+
+def _without_dots(path: str) -> str:
+    root = "/" if path.startswith("/") else ""
+    names: list[str] = []
+    for name in path.split("/"):
+        if name == ".." and names and names[-1] != "..":
+            names.pop()
+        elif name not in ("", ".") and not (name == ".." and root):
+            names.append(name)
+    return root + "/".join(names)
+
+
+def literal(path: str | Path) -> str:
+    """A pattern that matches this path alone, whatever characters its names hold."""
+    return str(path).replace(os.sep, "/").replace("*", _ESCAPE + "*").replace("?", _ESCAPE + "?")
+
+
+def split_fixed(pattern: str) -> tuple[str, str]:
+    """The path before the first name that has a wildcard, and the rest: `/a/b/*.c` gives `/a/b` and `*.c`."""
+    wildcard = next((token for token in _TOKEN.finditer(pattern) if token[0] in _WILDCARDS), None)
+    if wildcard is None:
+        return pattern.replace(_ESCAPE, ""), ""
+    folder, slash, _ = pattern[: wildcard.start()].rpartition("/")
+    return folder.replace(_ESCAPE, "") or slash, pattern[len(folder + slash) :]
+
+
+def _expression(pattern: str, ignore_case: bool) -> str:
+    tokens = _TOKEN.findall(unicodedata.normalize("NFC", pattern))
+    body = "".join(_WILDCARDS.get(token) or _quoted(token.removeprefix(_ESCAPE)) for token in tokens)
+    return ("(?si)" if ignore_case else "(?s)") + body
+
+
+def _quoted(text: str) -> str:
+    return "".join(char if char.isalnum() else f"\\x{{{ord(char):x}}}" for char in text)
+
+
+class PathSet:
+    def __init__(
+        self, patterns: Iterable[str], *, written: Sequence[str] | None = None, ignore_case: bool = False
+    ) -> None:
+        self.patterns = tuple(patterns)
+        """As they are matched, so after anchoring."""
+        self.written = self.patterns if written is None else tuple(written)
+        """For each of `patterns`, the entry that it came from."""
+        expressions = [_expression(pattern, ignore_case) for pattern in self.patterns]
+        self.first_index = RegexSet(expressions, whole=True).first
+        """Takes a `normal_path`, for callers that try one path on several sets."""
+
+    def first_match(self, path: str) -> str | None:
+        index = self.first_index(normal_path(path))
+        return None if index is None else self.written[index]
+
+
+def anchored(patterns: Iterable[str], project: Path, *, follow_last_link: bool = True) -> PathSet:
+    """The patterns as they apply on this machine, where a path is judged both as written and with links resolved."""
+    pairs = [(form, pattern) for pattern in patterns for form in _forms(pattern, project, follow_last_link)]
+    return PathSet([form for form, _ in pairs], written=[pattern for _, pattern in pairs], ignore_case=IGNORE_CASE)
+
+
+def _forms(pattern: str, project: Path, follow_last_link: bool) -> list[str]:
+    fixed, rest = split_fixed(pattern)
+    start, _, below = fixed.partition("/")
+    if start in (".", "~"):
+        fixed = f"{project if start == '.' else Path.home()}/{below}"
+    elif not os.path.isabs(fixed):
+        return [pattern]
+    path = Path(os.path.abspath(fixed))
+    real = Path(os.path.realpath(path)) if rest or follow_last_link else Path(os.path.realpath(path.parent), path.name)
+    forms = dict.fromkeys((literal(path), literal(real)))
+    return [f"{form.removesuffix('/')}/{rest}" if rest else form for form in forms]

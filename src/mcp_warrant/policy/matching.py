@@ -1,0 +1,59 @@
+"""Many RE2 expressions matched in one pass, in time linear in the text."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import re2
+
+Regex: TypeAlias = Any
+"""A compiled RE2 expression; the package has no type hints."""
+
+_SET_MEMORY = 64 * 1024 * 1024
+
+
+def _options() -> Any:
+    options = re2.Options()
+    options.log_errors = False
+    options.never_capture = True
+    return options
+
+
+def compile_regex(expression: str) -> Regex:
+    try:
+        return re2.compile(expression, _options())
+    except re2.error as error:
+        raise ValueError(error.args[0].decode(errors="replace")) from None
+
+
+def utf8(text: str) -> bytes:
+    """RE2 reads an encoded lone surrogate as one character, so it can't hide what follows it."""
+    return text.encode("utf-8", "surrogatepass")
+
+
+class RegexSet:
+    """Says which of its expressions is the first, in their order, to occur in a text."""
+
+    def __init__(self, expressions: Sequence[str], *, whole: bool = False) -> None:
+        self._expressions = [rf"\A(?:{each})\z" for each in expressions] if whole else list(expressions)
+        options = _options()
+        options.max_mem = _SET_MEMORY
+        combined = re2.Set.FullMatchSet(options) if whole else re2.Set.SearchSet(options)
+        try:
+            # A set that runs out of memory answers "nothing matched". This last entry matches every text, so that
+            # an empty answer can only mean failure.
+            for expression in (*expressions, r"\C*" if whole else r"\A"):
+                combined.Add(expression)
+            combined.Compile()
+            self._match = combined.Match
+        except re2.error:
+            self._match = lambda text: None
+
+    def first(self, text: bytes) -> int | None:
+        found: list[int] | None = self._match(text)
+        if not found:
+            return self._first_singly(text)
+        return min(found) if len(found) > 1 else None
+
+    def _first_singly(self, text: bytes) -> int | None:
+        """A single expression that runs out of memory falls back to a slower engine, which is still linear."""
+        return next((index for index, each in enumerate(self._expressions) if compile_regex(each).search(text)), None)

@@ -1,0 +1,5 @@
+"""How this system compares file names."""
+
+import sys
+
+IGNORE_CASE = sys.platform in ("darwin", "win32")
