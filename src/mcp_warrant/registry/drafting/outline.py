@@ -1,0 +1,164 @@
+"""What the drafter reads of a definition: its words, its hints and a flat list of its arguments."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from urllib.parse import unquote
+
+from mcp_warrant.core.argument_path import EACH, escape
+from mcp_warrant.core.strict_json import Json, JsonObject
+from mcp_warrant.registry.drafting.language import first_sentence, prose, singular, words_of
+
+MAX_SCHEMAS = 5000
+MAX_DEPTH = 32
+MAX_KEY = 200
+
+
+@dataclass(frozen=True)
+class Argument:
+    """One value that a call can hold. Each branch of a union is an argument of its own, with the same path."""
+
+    path: str = ""
+    parent: str = ""
+    """The path of the object that holds it."""
+    key: str = ""
+    description: str = ""
+    format: str = ""
+    types: tuple[str, ...] = ()
+    choices: tuple[str, ...] = ()
+    required: bool = True
+
+    @cached_property
+    def words(self) -> tuple[str, ...]:
+        return tuple(singular(word) for word in words_of(self.key))
+
+    @cached_property
+    def summary(self) -> str:
+        return first_sentence(self.description)
+
+    @property
+    def is_free_text(self) -> bool:
+        return not self.choices and (not self.types or "string" in self.types)
+
+
+@dataclass(frozen=True)
+class Outline:
+    name: tuple[str, ...]
+    description: str
+    read_only_hint: bool | None
+    destructive_hint: bool | None
+    arguments: tuple[Argument, ...]
+    gap: str | None
+    """Why some arguments may be missing."""
+
+    @cached_property
+    def summary(self) -> str:
+        return first_sentence(self.description)
+
+
+def outline(definition: Json) -> Outline:
+    fields = _members(definition)
+    name, walk = fields.get("name"), _Walk(fields.get("inputSchema"))
+    arguments = tuple(walk.arguments())
+    return Outline(
+        name=words_of(name) if isinstance(name, str) else (),
+        description=prose(fields.get("description")) or prose(fields.get("title")),
+        read_only_hint=hint(fields, "readOnlyHint"),
+        destructive_hint=hint(fields, "destructiveHint"),
+        arguments=arguments,
+        gap=walk.gap,
+    )
+
+
+def hint(definition: Json, name: str) -> bool | None:
+    value = _members(_members(definition).get("annotations")).get(name)
+    return value if isinstance(value, bool) else None
+
+
+def _members(value: Json) -> JsonObject:
+    return value if isinstance(value, dict) else {}
+
+
+def _listed(value: Json) -> list[Json]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def _texts(value: Json) -> tuple[str, ...]:
+    return tuple(item for item in _listed(value)[:100] if isinstance(item, str))
+
+
+class _Walk:
+    """Breadth first, so that a schema too large to finish loses only its deepest arguments."""
+
+    def __init__(self, root: Json) -> None:
+        self._root = root
+        self.gap = None if isinstance(root, dict) else "it has no input schema"
+
+    def arguments(self) -> Iterator[Argument]:
+        queue: deque[tuple[JsonObject, Argument, tuple[int, ...]]] = deque([(_members(self._root), Argument(), ())])
+        room = MAX_SCHEMAS
+        while queue:
+            schema, outer, ancestors = queue.popleft()
+            argument = _described(outer, schema)
+            children = list(self._children(schema, argument)) if room else []
+            if argument.path and (not children or "string" in argument.types):
+                yield argument
+            if not room or len(children) >= room or (children and len(ancestors) >= MAX_DEPTH):
+                self.gap, room = "its input schema is too large or too deep to read to the end", 0
+                continue
+            room -= len(children)
+            ancestors += (id(schema),)
+            # A schema that holds itself is read twice, so that `children[].path` is found beside `path`.
+            queue.extend((child, place, ancestors) for child, place in children if ancestors.count(id(child)) < 2)
+
+    def _children(self, schema: JsonObject, argument: Argument) -> Iterator[tuple[JsonObject, Argument]]:
+        if isinstance(reference := schema.get("$ref"), str):
+            yield self._resolve(reference), argument
+        for keyword in ("allOf", "anyOf", "oneOf", "then", "else"):
+            yield from ((_members(branch), argument) for branch in _listed(schema.get(keyword)))
+        for item in _listed(schema.get("items")) + _listed(schema.get("prefixItems")):
+            if argument.path:
+                yield _members(item), _item_of(argument)
+        required = _texts(schema.get("required"))
+        for key, member in _members(schema.get("properties")).items():
+            if 0 < len(key) <= MAX_KEY:
+                path = f"{argument.path}.{escape(key)}" if argument.path else escape(key)
+                yield (
+                    _members(member),
+                    Argument(path, argument.path, key, required=argument.required and key in required),
+                )
+            else:
+                self.gap = "an argument's name is empty or too long"
+
+    def _resolve(self, reference: str) -> JsonObject:
+        start, *steps = unquote(reference[: MAX_KEY * 5]).split("/")
+        found = self._root if start == "#" else None
+        for step in steps:
+            if isinstance(found, list):
+                found = found[int(step)] if step.isdecimal() and int(step) < len(found) else None
+            else:
+                found = _members(found).get(step.replace("~1", "/").replace("~0", "~"))
+        if found is None:
+            self.gap = "a $ref in its input schema can't be followed"
+        return _members(found)
+
+
+def _item_of(argument: Argument) -> Argument:
+    return Argument(
+        argument.path + EACH, argument.parent, argument.key, argument.description, required=argument.required
+    )
+
+
+def _described(outer: Argument, schema: JsonObject) -> Argument:
+    """What a union, a list or a reference says of an argument holds for its branches too."""
+    return Argument(
+        outer.path,
+        outer.parent,
+        outer.key,
+        description=prose(f"{outer.description}\n{prose(schema.get('description'))}"),
+        format=prose(schema.get("format")) or outer.format,
+        types=_texts(schema.get("type")) or outer.types,
+        choices=_texts(schema.get("enum", schema.get("const"))) or outer.choices,
+        required=outer.required,
+    )
