@@ -1,0 +1,105 @@
+"""Which values are worth keeping secret. A scrubber that takes out `production` gets switched off."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+from urllib.parse import unquote
+
+SHORTEST = 8
+LONGEST = 8192
+_LONGEST_WORD = 10
+
+_NAME_PARTS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_SECRET_PART = re.compile(
+    r"pass|pw|pwd|pat|pin|auth|authorization|salt|pepper|cookie|sig|signature|credentials?|mnemonic|bearer"
+    r"|[a-z]*(?:secret|token|key|password|passwd|passphrase)s?"
+)
+_PUBLIC_PARTS = frozenset({"public", "publishable", "vite"})
+# `TOKEN_HEADER` and `CLIENT_ID` describe or go with a secret, and are none.
+_DESCRIBING_ENDS = frozenset(
+    "id name user username email header type algorithm provider mode prefix version region bucket model domain host"  # noqa: SIM905
+    " audience issuer scope scopes sha commit hash digest checksum ttl expiry expires timeout arn file dir path".split()
+)
+_PLACEHOLDER = re.compile(
+    r"(?i)your[-_ ]|(?:change|replace)[-_ ]?(?:me|this|it)|placeholder|[-_ ]here$|xxxx|\*\*\*|\.\.\.$"
+    r"|^<[^>]*>$|^\$[A-Z_]+$|\$\{\w|^\$\(|^(?:development|production|application/json)$"
+)
+_PATH = re.compile(r"(?:~|\.{1,2})?/[\w.@ /:-]*|[A-Za-z]:\\.*")
+_HOST_OR_ADDRESS = re.compile(r"(?:[\w.+-]+@)?(?:localhost|[a-z0-9-]+(?:\.[a-z0-9-]+)+)(?::\d+)?")
+_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.:-]{0,30}://")
+_URL_PASSWORD = re.compile(r"://([^\s/:@]*)(?::([^\s/]*))?@")
+_PARAMETER = re.compile(r"(?:^|[?&; ])([\w-]+)=([^&;\s]+)")
+_WEBHOOK_TOKEN = re.compile(r"(?i)webhook|//hooks\.")
+_SCHEME_AND_TOKEN = re.compile(r"(?i)(?:bearer|basic|token|bot|api-?key) +(\S+)")
+_RUN = re.compile(r"[A-Za-z0-9+=]{12,}")
+_CHARACTER_CLASS = str.maketrans(
+    {chr(code): "0" if chr(code).isdigit() else "a" if chr(code).islower() else "A" for code in range(128)}
+)
+
+
+def secrets_in(name: str, value: str) -> Iterator[str]:
+    """The value, or the parts of it that are secret, judged by its name and its look."""
+    value = value.strip()
+    if not SHORTEST <= len(value) <= LONGEST:
+        return
+    parts = [part.lower() for part in _NAME_PARTS.findall(name[-200:])]
+    named_secret = _names_a_secret(parts)
+    if _URL.match(value):
+        yield from _secrets_in_url(value, name)
+    elif credential := _SCHEME_AND_TOKEN.fullmatch(value):
+        yield from secrets_in("token", credential[1])
+    elif _PATH.fullmatch(value) and not (named_secret and _looks_random(value) and "." not in value):
+        return
+    elif named_secret:
+        if _looks_random(value) or not _is_ordinary(value):
+            yield value
+    elif _PARAMETER.search(value) and any(separator in value for separator in "; &"):
+        yield from _secrets_in_parameters(value)
+    elif _looks_random(value) and not _names_something_public(parts) and not _HOST_OR_ADDRESS.fullmatch(value):
+        yield value
+
+
+def _names_a_secret(parts: list[str]) -> bool:
+    if parts[-2:] in (["key", "id"], ["secret", "id"]):
+        return "access" in parts or "secret" in parts
+    return any(map(_SECRET_PART.fullmatch, parts)) and not _names_something_public(parts)
+
+
+def _names_something_public(parts: list[str]) -> bool:
+    return bool(parts) and (parts[-1] in _DESCRIBING_ENDS or ("secret" not in parts and bool(_PUBLIC_PARTS & {*parts})))
+
+
+def _looks_random(value: str) -> bool:
+    """Some long run keeps switching between letters and digits, or between cases more than words in CamelCase do."""
+    for run in _RUN.findall(value):
+        switches = [one + other for one, other in pairwise(run.translate(_CHARACTER_CLASS)) if one != other]
+        if sum("0" in switch for switch in switches) >= 3 or (len(run) >= 20 and len(switches) >= 0.42 * len(run)):
+            return True
+    return False
+
+
+def _is_ordinary(value: str) -> bool:
+    is_word = value.isalpha() and len(value) <= _LONGEST_WORD and (value[1:].islower() or value.isupper())
+    is_address = bool(_HOST_OR_ADDRESS.fullmatch(value)) and "@" not in value[-_LONGEST_WORD // 2 :]
+    is_round_number = value.isdigit() and value.endswith("000")
+    return is_word or is_address or is_round_number or len(set(value)) < 4 or bool(_PLACEHOLDER.search(value))
+
+
+def _secrets_in_url(url: str, name: str) -> Iterator[str]:
+    for user, password in _URL_PASSWORD.findall(url):
+        for form in {password, unquote(password)} - {user}:
+            yield from secrets_in("password", form)
+        if _looks_random(user):
+            yield user
+    yield from _secrets_in_parameters(url)
+    if _WEBHOOK_TOKEN.search(name + url):
+        yield from filter(_looks_random, url.partition("?")[0].split("/")[3:][-1:])
+
+
+def _secrets_in_parameters(text: str) -> Iterator[str]:
+    """A query, or a connection string such as `Server=db;Password=…`."""
+    for name, value in _PARAMETER.findall(text):
+        if _names_a_secret([part.lower() for part in _NAME_PARTS.findall(name[-200:])]):
+            for form in {value, unquote(value)}:
+                if not _URL.match(form):
+                    yield from secrets_in(name, form)
