@@ -1,0 +1,92 @@
+"""Opening a store: its folder, its keys, its database and its upkeep."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import anyio
+
+from mcp_warrant.core.errors import ConfigError, WarrantError
+from mcp_warrant.store import schema
+from mcp_warrant.store.database import Database, StoreFailure
+from mcp_warrant.store.keys import Keys, folder_secret
+from mcp_warrant.store.sqlite import Sqlite, SqliteFile
+from mcp_warrant.store.store import Store
+from mcp_warrant.store.upkeep import Upkeep
+from mcp_warrant.store.witness import Witness, folder_lock
+from mcp_warrant.system.files import make_private_folder
+
+
+@asynccontextmanager
+async def open_store(
+    folder: Path | None,
+    *,
+    database_url: str | None = None,
+    shared_key: str | None = None,
+    clock: Callable[[], float] = time.time,
+) -> AsyncIterator[Store]:
+    """SQLite in `folder`, or PostgreSQL with the checkpoint in `folder`. With neither, all is in memory."""
+    try:
+        store = await _open(folder, database_url, shared_key, clock)
+    except (OSError, StoreFailure) as error:
+        raise WarrantError(f"cannot open the store: {error}") from None
+    upkeep = Upkeep(store)
+    running = asyncio.create_task(upkeep.run())
+    try:
+        await upkeep.recover()
+        yield store
+    finally:
+        upkeep.stop()
+        with anyio.CancelScope(shield=True):
+            try:
+                await running
+            finally:
+                await store.close()
+
+
+async def _open(folder: Path | None, url: str | None, shared_key: str | None, clock: Callable[[], float]) -> Store:
+    if folder is not None:
+        make_private_folder(folder)
+    keys = Keys(await _secret(folder, url) if shared_key is None else shared_key)
+    if folder is not None and url is not None:
+        folder /= "postgres"  # apart from the checkpoint of an earlier SQLite journal
+        make_private_folder(folder)
+    database = await _database(folder, url, keys)
+    store = Store(database, keys, Witness(folder, keys), clock)
+    try:
+        if store.witness.is_new():
+            async with folder_lock(folder):
+                # A replica may join a journal that has begun. Beside SQLite, the checkpoint comes before any entry.
+                begun = not database.remote and await store.transact(lambda transaction: transaction.journal.heads())
+                if store.witness.is_new() and not begun:
+                    store.witness.start(clock())
+    except BaseException:
+        await store.close()
+        raise
+    return store
+
+
+async def _secret(folder: Path | None, url: str | None) -> str:
+    if folder is not None:
+        async with folder_lock(folder):
+            return folder_secret(folder)
+    if url is not None:
+        raise ConfigError("PostgreSQL without a state folder needs `key`; make one with `openssl rand -hex 32`")
+    return secrets.token_hex(32)
+
+
+async def _database(folder: Path | None, url: str | None, keys: Keys) -> Database:
+    if url is not None:
+        try:
+            from mcp_warrant.store.postgres import Postgres
+        except ImportError as error:
+            raise ConfigError(f"PostgreSQL needs `pip install 'mcp-warrant[postgres]'` ({error})") from None
+        return await asyncio.to_thread(Postgres.open, url, keys.id)
+    if folder is not None:
+        return await asyncio.to_thread(SqliteFile.open, folder, keys.id)
+    database = Sqlite()
+    schema.migrate(database, keys.id)
+    return database

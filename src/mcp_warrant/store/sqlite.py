@@ -1,0 +1,217 @@
+"""SQLite in WAL mode, in a file or in memory. Writers take turns, so they all append to one chain."""
+
+import os
+import secrets
+import sqlite3
+import time
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import ClassVar
+
+from mcp_warrant.store import schema
+from mcp_warrant.store.database import WAIT_SECONDS, Contended, Database, Liveness, Row, StoreFailure, Value
+from mcp_warrant.system.files import PRIVATE_FILE, flush_descriptor, make_private_folder
+from mcp_warrant.system.locks import FileLock
+
+_PRIMARY_CODE = 0xFF
+
+
+class Sqlite(Database):
+    """By itself, a database in memory that one process uses."""
+
+    remote = False
+    skip_locked = ""
+    schema_words: ClassVar[Mapping[str, str]] = {
+        "serial": "INTEGER PRIMARY KEY",
+        "keyed": "WITHOUT ROWID",
+        "journal_indexes": "",
+    }
+
+    def __init__(self, place: str = ":memory:", *, reading: bool = False) -> None:
+        self._place, self._reading = place, reading
+        self._writer = secrets.token_hex(8)
+        self._connect()
+
+    def _connect(self) -> None:
+        # Only a reader, which has a thread of its own, may wait inside SQLite.
+        timeout = WAIT_SECONDS if self._reading else 0
+        try:
+            self._connection = sqlite3.connect(self._place, timeout, isolation_level=None, check_same_thread=False)
+        except sqlite3.Error as error:
+            raise self._failure(error) from None
+
+    def _failure(self, error: sqlite3.Error) -> Exception:
+        if getattr(error, "sqlite_errorcode", 0) & _PRIMARY_CODE == sqlite3.SQLITE_BUSY:
+            return Contended(self._place)
+        return StoreFailure(f"{self._place}: {error}")
+
+    def rows(self, sql: str, *values: Value) -> list[Row]:
+        try:
+            return self._connection.execute(sql, values).fetchall()
+        except sqlite3.Error as error:
+            raise self._failure(error) from None
+
+    def run(self, sql: str, *values: Value) -> None:
+        self.rows(sql, *values)
+
+    def changed(self, sql: str, *values: Value) -> int:
+        before = self._connection.total_changes
+        self.run(sql, *values)
+        return self._connection.total_changes - before
+
+    def begin(self, locks: Iterable[str] = (), works: int = 1) -> None:
+        self.run("BEGIN" if self._reading else "BEGIN IMMEDIATE")
+
+    def commit(self, durable: bool = False) -> None:
+        self.run("COMMIT")
+
+    def flush(self) -> None:
+        """Memory has no disk."""
+
+    def rollback(self) -> None:
+        with suppress(sqlite3.Error):
+            self._connection.rollback()
+
+    def lock(self, name: str) -> None:
+        """A transaction holds the whole database."""
+
+    def has_table(self, name: str) -> bool:
+        return bool(self.rows("SELECT 1 FROM sqlite_master WHERE name = ?", name))
+
+    def own_chain(self) -> int:
+        return 0
+
+    def chains(self) -> list[int]:
+        return [0]
+
+    def next_seq(self, last: int) -> int:
+        return last + 1
+
+    def own_writer(self) -> str:
+        return self._writer
+
+    def liveness(self, writer: str) -> Liveness:
+        return Liveness.ALIVE
+
+    def snapshot(self) -> Database:
+        copy = Sqlite(reading=True)
+        self._connection.backup(copy._connection)
+        return copy
+
+    def interrupt(self) -> None:
+        self._connection.interrupt()
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+class SqliteFile(Sqlite):
+    """A database that processes share. A commit reaches the operating system; `flush` takes it to the disk."""
+
+    def __init__(self, folder: Path, key_id: str) -> None:
+        self._folder, self._key_id = folder, key_id
+        file = folder / "journal.db"
+        # Never open an existing database beside SQLite: closing that descriptor would drop this process's locks.
+        with suppress(FileExistsError):
+            file.touch(PRIVATE_FILE, exist_ok=False)
+        make_private_folder(folder / "writers")
+        super().__init__(str(file))
+        self._alive = FileLock(folder / "writers" / self._writer)
+        self._announced = False
+        self._inode, self._modified, self._ready = file.stat().st_ino, 0, False
+
+    @classmethod
+    def open(cls, folder: Path, key_id: str) -> "SqliteFile":
+        """Blocks while another process migrates."""
+        database, deadline = cls(folder, key_id), time.monotonic() + WAIT_SECONDS
+        try:
+            while not database._ready:
+                try:
+                    database._prepare()
+                except Contended:
+                    database.rollback()
+                    if time.monotonic() > deadline:
+                        raise StoreFailure(f"{database._place} is locked by another process") from None
+                    time.sleep(0.01)
+        except BaseException:
+            database.close()
+            raise
+        return database
+
+    def begin(self, locks: Iterable[str] = (), works: int = 1) -> None:
+        try:
+            found = os.stat(self._place)
+        except OSError as error:
+            raise StoreFailure(f"{self._place}: {error.strerror}") from None
+        if found.st_ino != self._inode:  # what went to the old file would be seen by nobody
+            self._connection.close()
+            self._connect()
+            self._inode, self._ready = found.st_ino, False
+        if found.st_mtime_ns != self._modified:  # cached pages would hide damage, or outlive its repair
+            self.run("PRAGMA shrink_memory")
+            self._modified = found.st_mtime_ns
+        if not self._ready:
+            self._prepare()
+        super().begin()
+
+    def _prepare(self) -> None:
+        self.run("PRAGMA journal_mode = WAL")
+        self.run("PRAGMA synchronous = NORMAL")
+        self.run("PRAGMA checkpoint_fullfsync = ON")
+        if not schema.is_current(self, self._key_id):
+            super().begin()
+            schema.migrate(self, self._key_id)
+            super().commit()
+        self._ready = True
+
+    def commit(self, durable: bool = False) -> None:
+        # Open files stay writable in a read-only folder, but checkpoints could not follow them.
+        if durable and not (os.access(self._folder, os.W_OK) and os.access(self._place, os.W_OK)):
+            raise StoreFailure(f"the state folder {self._folder} or its database is read-only")
+        super().commit()
+
+    def flush(self) -> None:
+        """A commit is in the log, or SQLite has itself flushed it into the main file. The log carries no locks."""
+        try:
+            with open(self._place + "-wal", "r+b", buffering=0) as log:
+                flush_descriptor(log.fileno())
+        except OSError as error:
+            raise StoreFailure(f"{self._place} could not be flushed: {error.strerror}") from None
+
+    # Writers' locks are taken and probed only inside a transaction, so a probe is never mistaken for a holder.
+
+    def own_writer(self) -> str:
+        if not self._announced:
+            for file in (self._folder / "writers").glob("*"):
+                self.liveness(file.name)  # clears away the files of the dead
+            self._announced = self._acquire(self._alive)
+        return self._writer
+
+    def liveness(self, writer: str) -> Liveness:
+        if not writer.isalnum():
+            return Liveness.DEAD
+        probe = FileLock(self._folder / "writers" / writer)
+        if not self._acquire(probe):
+            return Liveness.ALIVE
+        _remove(probe)
+        return Liveness.DEAD
+
+    def _acquire(self, lock: FileLock) -> bool:
+        try:
+            return lock.acquire()
+        except OSError as error:
+            raise StoreFailure(f"{lock.path}: {error.strerror}") from None
+
+    def snapshot(self) -> Database:
+        return Sqlite(self._place, reading=True)
+
+    def close(self) -> None:
+        super().close()
+        _remove(self._alive)
+
+
+def _remove(lock: FileLock) -> None:
+    lock.release()
+    with suppress(OSError):
+        lock.path.unlink()

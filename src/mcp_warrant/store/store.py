@@ -1,0 +1,181 @@
+"""Runs works against the database without holding up the event loop, sharing commits and flushes between them."""
+
+import asyncio
+import logging
+import random
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
+from typing import NamedTuple, TypeVar, cast
+
+from mcp_warrant.core.refusal import Code, Refusal
+from mcp_warrant.store.batch import LARGEST_BATCH, Job, run_batch
+from mcp_warrant.store.database import WAIT_SECONDS, Contended, Database, StoreFailure
+from mcp_warrant.store.journal import Journal
+from mcp_warrant.store.keys import Keys
+from mcp_warrant.store.transaction import Transaction
+from mcp_warrant.store.witness import Witness
+
+T = TypeVar("T")
+logger = logging.getLogger(__name__)
+
+SILENCE_SECONDS = 3 * WAIT_SECONDS
+"""After this long a remote database that has not finished a batch is given up on."""
+_LOCK_POLL_SECONDS = 0.002
+_RETRY_SECONDS = 0.25
+
+
+class Unavailable(Refusal):
+    def __init__(self, cause: object) -> None:
+        if isinstance(cause, Contended):
+            cause = f"{cause.lock} is locked by another process"
+        super().__init__(Code.JOURNAL_UNAVAILABLE, f"the journal is unavailable: {cause}")
+
+
+class _Waiting(NamedTuple):
+    job: Job
+    deadline: float
+    done: asyncio.Future[None]
+
+
+class Store:
+    def __init__(self, database: Database, keys: Keys, witness: Witness, clock: Callable[[], float]) -> None:
+        self.keys, self.witness, self.clock = keys, witness, clock
+        self.warrant_key, self.ticket_key = keys.warrant, keys.ticket
+        self.appended = False
+        """Whether this process has journaled anything since its upkeep last looked."""
+        self._database = database
+        self._new_transaction = partial(Transaction, database, keys, clock)
+        self._loop = asyncio.get_running_loop()
+        self._thread = ThreadPoolExecutor(1, "store")
+        self._queue: deque[_Waiting] = deque()
+        self._owed: deque[Callable[[Transaction], object]] = deque()
+        self._drainer: asyncio.Task[None] | None = None
+        self._payer: asyncio.Task[None] | None = None
+        self._closed = False
+
+    async def transact(self, work: Callable[[Transaction], T], *, durable: bool = False) -> T:
+        """Run `work` atomically, and with `durable` return only once it is on disk.
+
+        If it meets another process's lock it is rolled back and run again, perhaps on another thread, so it should
+        change nothing but the store. Cancelling the caller does not stop it.
+        """
+        if self._closed:
+            raise Unavailable("the store is closed")
+        job = Job(work, durable)
+        inline = not (durable or self._database.remote)
+        if inline:
+            run_batch(self._database, self._new_transaction, [job])
+        if not inline or isinstance(job.error, Contended):
+            await self._wait_for(job)
+        if isinstance(job.error, StoreFailure | Contended):
+            self._withdraw(job, Code.JOURNAL_UNAVAILABLE)
+            raise Unavailable(job.error)
+        if job.error is not None:
+            raise job.error
+        self.appended |= job.appended
+        return cast(T, job.result)
+
+    def eventually(self, work: Callable[[Transaction], object]) -> None:
+        """Run `work` in the background, as soon as the store is back."""
+        self._owed.append(work)
+        if self._payer is None or self._payer.done():
+            self._payer = self._loop.create_task(self._pay())
+
+    async def read(self, reader: Callable[[Journal], T]) -> T:
+        """For long reads: run `reader` in a thread, on an unchanging view that holds up no writer."""
+
+        def read_from(snapshot: Database) -> T:
+            with closing(snapshot):
+                snapshot.begin()
+                return reader(Journal(snapshot, self.keys))
+
+        try:
+            return await asyncio.to_thread(read_from, self._database.snapshot())
+        except (StoreFailure, Contended) as error:
+            raise Unavailable(error) from None
+
+    async def settle(self) -> None:
+        """Finish what was handed in, and give what is owed a last while."""
+        await self._drained()
+        if self._payer is not None:
+            await asyncio.wait([self._payer], timeout=WAIT_SECONDS)
+
+    async def close(self) -> None:
+        self._closed = True
+        if self._payer is not None and self._payer.cancel():
+            logger.warning("the store is unavailable, so the journal lacks this process's last entries")
+        await self._drained()
+        await self._loop.run_in_executor(self._thread, self._database.close)
+        self._thread.shutdown()
+
+    async def _drained(self) -> None:
+        if self._drainer is not None:
+            await asyncio.wait([self._drainer])
+
+    async def _wait_for(self, job: Job) -> None:
+        done = self._loop.create_future()
+        self._queue.append(_Waiting(job, self._loop.time() + WAIT_SECONDS, done))
+        if self._drainer is None or self._drainer.done():
+            self._drainer = self._loop.create_task(self._drain())
+        try:
+            await asyncio.shield(done)
+        except asyncio.CancelledError:
+            done.add_done_callback(lambda _: self._withdraw(job, None))
+            raise
+
+    def _withdraw(self, job: Job, code: Code | None) -> None:
+        """The caller will send nothing, yet the commit may have happened."""
+        for call in job.opened:
+            self.eventually(partial(Transaction.withdraw, call=call, code=code))
+
+    async def _drain(self) -> None:
+        while self._queue:
+            batch = [self._queue.popleft() for _ in range(min(len(self._queue), LARGEST_BATCH))]
+            failure = await self._commit([waiting.job for waiting in batch])
+            now, again = self._loop.time(), []
+            for waiting in batch:
+                if isinstance(waiting.job.error, Contended) and now < waiting.deadline:
+                    again.append(waiting)
+                else:
+                    waiting.done.set_result(None)
+            # Those that queued behind a slow failure have waited long enough for the same answer.
+            while failure and self._queue and self._queue[0].deadline <= now:
+                overdue = self._queue.popleft()
+                overdue.job.error = failure
+                overdue.done.set_result(None)
+            self._queue.extendleft(reversed(again))
+            if again and not self._database.remote:
+                await asyncio.sleep(random.uniform(0, _LOCK_POLL_SECONDS))
+
+    async def _commit(self, jobs: list[Job]) -> StoreFailure | None:
+        database = self._database
+        try:
+            if database.remote:
+                watchdog = self._loop.call_later(SILENCE_SECONDS, database.interrupt)
+                await self._loop.run_in_executor(self._thread, run_batch, database, self._new_transaction, jobs)
+                watchdog.cancel()
+            else:
+                run_batch(database, self._new_transaction, jobs)
+                if any(job.durable and job.error is None for job in jobs):
+                    await self._loop.run_in_executor(self._thread, database.flush)
+        except Exception as error:
+            for job in jobs:
+                job.error = job.error or StoreFailure(error)
+        return next((job.error for job in jobs if isinstance(job.error, StoreFailure)), None)
+
+    async def _pay(self) -> None:
+        while self._owed:
+            works = [self._owed.popleft() for _ in range(min(len(self._owed), LARGEST_BATCH))]
+            results = await asyncio.gather(*map(self.transact, works), return_exceptions=True)
+            unpaid = []
+            for work, result in zip(works, results, strict=True):
+                if isinstance(result, Unavailable):
+                    unpaid.append(work)
+                elif isinstance(result, Exception):
+                    logger.error("a deferred change to the store failed: %s", result)
+            if unpaid:
+                self._owed.extendleft(reversed(unpaid))
+                await asyncio.sleep(_RETRY_SECONDS)

@@ -1,0 +1,246 @@
+"""All that can be read or changed in the store, in SQL that both databases share."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from mcp_warrant.core import strict_json
+from mcp_warrant.core.journal import Entry, Event, Outcome
+from mcp_warrant.core.records import APPROVAL_MOVES, Approval, ApprovalState, Grant, WarrantRecord, WarrantState
+from mcp_warrant.core.refusal import Code, Refusal
+from mcp_warrant.core.strict_json import JsonObject
+from mcp_warrant.store.database import Database, Liveness, Value, as_key
+from mcp_warrant.store.journal import PAGE, Journal
+from mcp_warrant.store.keys import Keys
+from mcp_warrant.store.query import Query
+
+CLOCK_SLACK = 5
+"""Seconds by which a clock may be behind the latest time that the store has seen."""
+KEEP_EXPIRED = 7 * 24 * 3600
+"""Seconds past its expiry for which a warrant still gets its own refusal, and a question can be looked up."""
+_HEADING = ("call", "principal", "server", "tool", "tier", "warrant")
+
+
+class Transaction:
+    def __init__(self, database: Database, keys: Keys, clock: Callable[[], float]) -> None:
+        self.database, self._clock = database, clock
+        self.journal = Journal(database, keys)
+        self._status: tuple[bool, float] | None = None
+        self.appended = self.closed_intent = False
+        self.opened: list[str] = []
+        """The calls whose intents the present work has opened."""
+
+    # The journal
+
+    def append(self, entry: Entry) -> int:
+        return self._append(entry.to_json())
+
+    def _append(self, fields: JsonObject) -> int:
+        self.note_clock()
+        self.appended = True
+        return self.journal.append(fields)
+
+    def entries(self, query: Query) -> list[JsonObject]:
+        return self.journal.entries(query)
+
+    def entry(self, seq: int) -> JsonObject | None:
+        return next(iter(self.entries(Query(after=seq - 1, before=seq + 1))), None)
+
+    # Intents. A row is open while it names its writer, and in doubt once it names none.
+
+    def open_intent(self, entry: Entry, repeat_key: str) -> int:
+        if entry.call is None:
+            raise ValueError("an intent needs the id of its call")
+        self._require_steady_clock()
+        fields = entry.to_json()
+        heading = strict_json.dump({name: fields[name] for name in _HEADING if name in fields})
+        writer = self.database.own_writer()
+        self.database.run("INSERT INTO intents VALUES (?, ?, ?, ?)", entry.call, repeat_key, writer, heading)
+        self.opened.append(entry.call)
+        return self._append(fields)
+
+    def close_intent(self, entry: Entry) -> int:
+        return self._close(entry.to_json())
+
+    def _close(self, fields: JsonObject) -> int:
+        call, outcome, database = fields.get("call"), fields.get("outcome"), self.database
+        if outcome == Outcome.OK:
+            database.run(
+                "DELETE FROM intents WHERE call IN (SELECT call FROM intents WHERE writer IS NULL"
+                f" AND repeat_key = (SELECT repeat_key FROM intents WHERE call = ?) {database.skip_locked})",
+                call,
+            )
+        change = "UPDATE intents SET writer = NULL" if outcome == Outcome.UNKNOWN else "DELETE FROM intents"
+        database.run(f"{change} WHERE call = ?", call)
+        self.closed_intent = True
+        return self._append(fields)
+
+    def in_doubt(self, repeat_key: str) -> bool:
+        rows = self.database.rows("SELECT DISTINCT writer FROM intents WHERE repeat_key = ?", repeat_key)
+        doubts = [writer is None or self._recover(writer) is not Liveness.ALIVE for (writer,) in rows]
+        return any(doubts)
+
+    def recover(self) -> None:
+        """Give the outcome `unknown` to what dead writers left open."""
+        for (writer,) in self.database.rows("SELECT DISTINCT writer FROM intents WHERE writer IS NOT NULL"):
+            self._recover(writer)
+
+    def _recover(self, writer: str) -> Liveness:
+        liveness = self.database.liveness(writer)
+        if liveness is Liveness.DEAD:
+            detail = "the process that admitted this call ended before it recorded an outcome"
+            self._close_open("writer", writer, Outcome.UNKNOWN, Code.OUTCOME_UNKNOWN, detail)
+        return liveness
+
+    def withdraw(self, call: str, code: Code | None) -> None:
+        """Close the intent, if there is one, of a call whose admission never reached its caller."""
+        self._close_open("call", call, Outcome.ERROR, code, "never sent: its admission failed or was cancelled")
+
+    def _close_open(self, column: str, value: str, outcome: Outcome, code: Code | None, detail: str) -> None:
+        select = f"SELECT heading FROM intents WHERE {column} = ? {self.database.skip_locked}"
+        for (heading,) in self.database.rows(select, value):
+            ending = Entry(event=Event.OUTCOME, time=self._clock(), outcome=outcome, code=code, detail=detail)
+            self._close({**ending.to_json(), **strict_json.parse(heading)})
+
+    # The halt and the clock
+
+    def _read_status(self) -> tuple[bool, float]:
+        """Read once for a batch, which begins after each of its works was handed in."""
+        if self._status is None:
+            rows = self.database.rows("SELECT halted <> 0, clock FROM status")
+            self._status = (bool(rows[0][0]), rows[0][1]) if rows else (True, 0)
+        return self._status
+
+    def halted(self) -> bool:
+        return self._read_status()[0]
+
+    def set_halted(self, halted: bool, now: float) -> None:
+        self.database.lock("status")
+        if halted:
+            self.database.run("UPDATE status SET halted = 1")
+        else:
+            self.database.run(
+                "INSERT INTO status VALUES (1, 0, ?) ON CONFLICT (id) DO UPDATE SET halted = 0, clock = excluded.clock",
+                now,
+            )
+        self._status = None
+
+    def note_clock(self) -> None:
+        """Remember the latest time seen, to the second, so that most transactions leave the row alone."""
+        (halted, latest), now = self._read_status(), self._clock()
+        if now >= latest + 1:
+            behind = f"SELECT id FROM status WHERE clock < ? {self.database.skip_locked}"
+            self.database.run(f"UPDATE status SET clock = ? WHERE id IN ({behind})", now, now)
+            self._status = halted, now
+
+    def _require_steady_clock(self) -> None:
+        behind = self._read_status()[1] - self._clock()
+        if behind > CLOCK_SLACK:
+            raise Refusal(
+                Code.JOURNAL_UNAVAILABLE,
+                f"the clock has jumped back by {behind:,.0f} seconds, which could revive an expired warrant",
+                next_step="Ask the user to correct the clock or, if it is right now, to run `mcp-warrant resume`.",
+            )
+
+    # Warrants
+
+    def add_warrant(self, record: WarrantRecord) -> None:
+        fields = strict_json.dump(dict(record.fields))
+        values = record.hash, record.minted_at, record.expires_at, fields, record.state.value
+        self.database.run("INSERT INTO warrants VALUES (?, ?, ?, ?, ?)", *values)
+
+    def warrant(self, hash: str) -> WarrantRecord | None:
+        select = "SELECT minted_at, expires_at, fields, state FROM warrants WHERE hash = ?"
+        for minted_at, expires_at, fields, state in self.database.rows(select, hash):
+            return WarrantRecord(hash, minted_at, expires_at, strict_json.parse(fields), WarrantState(state))
+        return None
+
+    def end_warrant(self, hash: str, state: WarrantState) -> bool:
+        """True for exactly one caller."""
+        self.database.lock(f"warrant {hash}")
+        end = "UPDATE warrants SET state = ? WHERE hash = ? AND state = 'live'"
+        return self.database.changed(end, state.value, hash) == 1
+
+    # Approvals and grants
+
+    def add_approval(self, approval: Approval) -> Approval:
+        """Returns the question about this call that is still open, if there is one; else the one given."""
+        self.database.lock(f"question {approval.call_key}")
+        still_open = "call_key = ? AND state <> 'closed' AND expires_at > ?"
+        for earlier in self._approvals(still_open, approval.call_key, approval.asked_at):
+            return earlier
+        values = as_key(approval.id), approval.call_key, approval.state.value, approval.expires_at
+        insert = "INSERT INTO approvals (id, call_key, state, expires_at, body) VALUES (?, ?, ?, ?, ?)"
+        self.database.run(insert, *values, strict_json.dump(vars(approval)))
+        return approval
+
+    def approval(self, id: str) -> Approval | None:
+        return next(iter(self._approvals("id = ?", as_key(id))), None)
+
+    def approvals_about(self, call_key: str) -> list[Approval]:
+        return self._approvals("call_key = ?", call_key)
+
+    def pending_approvals(self, now: float) -> list[Approval]:
+        return self._approvals("state = 'pending' AND expires_at > ?", now)
+
+    def _approvals(self, condition: str, *values: Value) -> list[Approval]:
+        rows = self.database.rows(f"SELECT body FROM approvals WHERE {condition} ORDER BY number", *values)
+        bodies = (strict_json.parse(body) for (body,) in rows)
+        return [
+            Approval(**body | {"paths": tuple(body["paths"]), "state": ApprovalState(body["state"])}) for body in bodies
+        ]
+
+    def move_approval(
+        self, id: str, to: ApprovalState, now: float, channel: str | None = None, *, source: ApprovalState
+    ) -> bool:
+        """True for exactly one caller."""
+        self.database.lock(f"approval {id}")
+        found = self.approval(id)
+        if found is None or found.state is not source or to not in APPROVAL_MOVES[source]:
+            return False
+        answered_at = now if source is ApprovalState.PENDING else found.answered_at
+        moved = replace(found, state=to, answered_at=answered_at, channel=channel or found.channel)
+        update = "UPDATE approvals SET state = ?, body = ? WHERE id = ?"
+        self.database.run(update, to.value, strict_json.dump(vars(moved)), as_key(id))
+        return True
+
+    def add_grant(self, grant: Grant) -> None:
+        body = strict_json.dump(vars(grant))
+        self.database.run("INSERT INTO grants VALUES (?, ?, ?)", as_key(grant.id), grant.expires_at, body)
+
+    def grants(self, now: float) -> list[Grant]:
+        rows = self.database.rows("SELECT body FROM grants WHERE expires_at > ? ORDER BY expires_at, id", now)
+        return [Grant(**strict_json.parse(body)) for (body,) in rows]
+
+    def revoke_grant(self, id: str) -> bool:
+        self.database.lock(f"grant {id}")
+        return self.database.changed("DELETE FROM grants WHERE id = ?", as_key(id)) == 1
+
+    # Rate limits
+
+    def note_use(self, principal: str, counter: str, now: float, keep: float) -> None:
+        insert = "INSERT INTO uses (principal, counter, time, expires_at) VALUES (?, ?, ?, ?)"
+        self.database.run(insert, as_key(principal), as_key(counter), now, now + keep)
+
+    def count_uses(self, principal: str, counter: str, since: float) -> int:
+        """Uses after `since`. No other replica gets a count until this transaction ends."""
+        self.database.lock(f"uses {principal} {counter}")
+        select = "SELECT count(*) FROM uses WHERE principal = ? AND counter = ? AND time > ?"
+        return int(self.database.rows(select, as_key(principal), as_key(counter), since)[0][0])
+
+    # Pruning
+
+    def prune(self) -> bool:
+        """Delete a bounded number of expired rows. True if more may be left."""
+        now = self._clock()
+        deleted = [
+            self.delete_some("warrants", "hash", "expires_at < ?", now - KEEP_EXPIRED),
+            self.delete_some("approvals", "number", "expires_at < ?", now - KEEP_EXPIRED),
+            self.delete_some("grants", "id", "expires_at < ?", now - KEEP_EXPIRED),
+            self.delete_some("uses", "id", "expires_at < ?", now - CLOCK_SLACK),
+        ]
+        return any(deleted)
+
+    def delete_some(self, table: str, key: str, condition: str, *values: Value) -> bool:
+        """True if more may be left."""
+        some = f"SELECT {key} FROM {table} WHERE {condition} LIMIT {PAGE} {self.database.skip_locked}"
+        return self.database.changed(f"DELETE FROM {table} WHERE {key} IN ({some})", *values) == PAGE
