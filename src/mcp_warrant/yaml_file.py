@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -47,6 +49,15 @@ class YamlFile:
 
     def error(self, problem: str, *keys: str | int) -> ConfigError:
         return ConfigError(problem, self.path, self.line(*keys))
+
+    def place(self, *keys: str | int) -> str:
+        return f"{self.path}:{self.line(*keys)}"
+
+    def part(self, *keys: str | int) -> "YamlFile":
+        """The value at `keys`, as if it were the whole file."""
+        depth = len(keys)
+        lines = {inner[depth:]: line for inner, line in self.lines.items() if inner[:depth] == keys}
+        return YamlFile(self.path, self.text, reduce(getitem, keys, self.data), lines)
 
 
 def read_yaml(path: Path) -> YamlFile:

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from mcp_warrant.policy.matching import RegexSet, utf8
+from mcp_warrant.policy.matching import RegexSet, nfc, quoted, utf8
 from mcp_warrant.system.filenames import IGNORE_CASE
 
 # HushSpec's globs have no escape. No path holds a NUL, so one marks the character after it as literal.
@@ -18,7 +18,7 @@ _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 def normal_path(path: str) -> bytes:
     """The form in which a path is matched: NFC, with `.`, `..` and repeated slashes resolved as text."""
     if not path.isascii():
-        path = unicodedata.normalize("NFC", path)
+        path = "/".join(map(nfc, path.split("/")))
     if os.sep != "/":
         path = path.replace(os.sep, "/")
     if "//" in path or "./" in path or path.endswith((".", "/")):
@@ -53,12 +53,8 @@ def split_fixed(pattern: str) -> tuple[str, str]:
 
 def _expression(pattern: str, ignore_case: bool) -> str:
     tokens = _TOKEN.findall(unicodedata.normalize("NFC", pattern))
-    body = "".join(_WILDCARDS.get(token) or _quoted(token.removeprefix(_ESCAPE)) for token in tokens)
+    body = "".join(_WILDCARDS.get(token) or quoted(token.removeprefix(_ESCAPE)) for token in tokens)
     return ("(?si)" if ignore_case else "(?s)") + body
-
-
-def _quoted(text: str) -> str:
-    return "".join(char if char.isalnum() else f"\\x{{{ord(char):x}}}" for char in text)
 
 
 class PathSet:
@@ -79,19 +75,28 @@ class PathSet:
 
 
 def anchored(patterns: Iterable[str], project: Path, *, follow_last_link: bool = True) -> PathSet:
-    """The patterns as they apply on this machine, where a path is judged both as written and with links resolved."""
+    """The patterns as they apply on this machine, where a path is judged both as written and with links resolved.
+
+    One that starts with `**` applies in every folder; any other relative one starts at the project.
+    """
     pairs = [(form, pattern) for pattern in patterns for form in _forms(pattern, project, follow_last_link)]
     return PathSet([form for form, _ in pairs], written=[pattern for _, pattern in pairs], ignore_case=IGNORE_CASE)
 
 
+def is_relative(pattern: str) -> bool:
+    """True if it says nowhere to start: not at the root, the home folder or the project, nor in any folder."""
+    return not (pattern.startswith(("**", "/")) or os.path.isabs(pattern) or pattern.partition("/")[0] in (".", "~"))
+
+
+def absolute(path: str, project: Path) -> str:
+    return os.path.join(project, os.path.expanduser(path) if path.partition("/")[0] == "~" else path)
+
+
 def _forms(pattern: str, project: Path, follow_last_link: bool) -> list[str]:
-    fixed, rest = split_fixed(pattern)
-    start, _, below = fixed.partition("/")
-    if start in (".", "~"):
-        fixed = f"{project if start == '.' else Path.home()}/{below}"
-    elif not os.path.isabs(fixed):
+    if pattern.startswith("**"):
         return [pattern]
-    path = Path(os.path.abspath(fixed))
+    fixed, rest = split_fixed(pattern)
+    path = Path(os.path.abspath(absolute(fixed, project)))
     real = Path(os.path.realpath(path)) if rest or follow_last_link else Path(os.path.realpath(path.parent), path.name)
     forms = dict.fromkeys((literal(path), literal(real)))
     return [f"{form.removesuffix('/')}/{rest}" if rest else form for form in forms]

@@ -1,5 +1,6 @@
 """Many RE2 expressions matched in one pass, in time linear in the text."""
 
+import unicodedata
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -9,6 +10,7 @@ Regex: TypeAlias = Any
 """A compiled RE2 expression; the package has no type hints."""
 
 _SET_MEMORY = 64 * 1024 * 1024
+_LONGEST_NAME = 512
 
 
 def _options() -> Any:
@@ -23,6 +25,15 @@ def compile_regex(expression: str) -> Regex:
         return re2.compile(expression, _options())
     except re2.error as error:
         raise ValueError(error.args[0].decode(errors="replace")) from None
+
+
+def quoted(text: str) -> str:
+    return "".join(char if char.isalnum() else f"\\x{{{ord(char):x}}}" for char in text)
+
+
+def nfc(name: str) -> str:
+    """Normalising takes quadratic time on a run of marks, so text longer than any real name is left alone."""
+    return unicodedata.normalize("NFC", name) if len(name) <= _LONGEST_NAME else name
 
 
 def utf8(text: str) -> bytes:

@@ -1,0 +1,102 @@
+"""Rules that are valid, yet can't do what their author meant."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from mcp_warrant.core.call import Tool
+from mcp_warrant.policy.chain import Rule
+from mcp_warrant.policy.conditions import CONTEXT_NAMES, Condition
+from mcp_warrant.policy.document import Block, PathAllowlist, ToolAccess
+from mcp_warrant.policy.globs import is_relative, split_fixed
+from mcp_warrant.policy.hosts import parsed_host
+from mcp_warrant.policy.matching import nfc
+from mcp_warrant.policy.section import suggestion
+
+
+def _about_path(pattern: str) -> str | None:
+    _, wild = split_fixed(pattern)
+    if "\\" in pattern:
+        return "can never match: separate folders with /"
+    if wild and {"", ".", ".."} & set(wild.split("/")):
+        return "can never match, because a path is judged without a trailing slash, `//`, `.` or `..`"
+    if is_relative(pattern):
+        return (
+            "is relative, and as written could never match the absolute paths that are judged; "
+            f"it is read as './{pattern}'. Write that, or '**/{pattern}' for every folder"
+        )
+    if pattern.endswith("/") and pattern not in ("/", "./", "~/"):
+        return f"matches only the folder itself; write '{pattern}**' for what it holds"
+    return None
+
+
+def _about_host(entry: str) -> str | None:
+    host = parsed_host(entry)
+    if host is None:
+        return "can never match: it is no host name, and a wildcard matches no IP address"
+    if host == "*":
+        return "matches only names without a dot; write '**' for every name"
+    if not host.strip("0123456789.*") and "*" in host and host.strip(".*"):
+        return "can never match an IP address, which has to be listed in full"
+    if "/" in entry or (entry.count(":") == 1 or "]:" in entry):
+        return f"is read as the host {host!r}, with every scheme, port and path"
+    return None
+
+
+_LISTS = {
+    "forbidden_paths": (_about_path, ("patterns", "exceptions")),
+    "path_allowlist": (_about_path, ("read", "write", "patch")),
+    "secret_patterns": (_about_path, ("skip_paths",)),
+    "egress": (_about_host, ("allow", "block")),
+}
+
+
+def about_rule(rule: Rule[Block]) -> Iterator[str]:
+    block, source = rule.block, rule.source
+    if not block.enabled:
+        if isinstance(block, PathAllowlist) and "enabled" not in block.model_fields_set:
+            yield f"{source.place()}: path_allowlist does nothing until it says `enabled: true`"
+        return
+    advise, keys = _LISTS.get(rule.name, (_about_path, ()))
+    for key in keys:
+        for index, entry in enumerate(getattr(block, key)):
+            if advice := advise(entry):
+                yield f"{source.place(key, index)}: {entry!r} {advice}"
+    for condition, at, _ in block.when.walk(("when",)) if block.when else ():
+        for key, advice in _about_condition(condition):
+            yield f"{source.place(*at, key)}: {advice}"
+
+
+def _about_condition(condition: Condition) -> Iterator[tuple[str, str]]:
+    if condition.capability:
+        yield "capability", "`capability` needs the posture extension; here it never switches its block off"
+    for path, wanted in (condition.context or {}).items():
+        if path.partition(".")[0] not in CONTEXT_NAMES:
+            yield "context", f"{path!r} can never match: the context holds {', '.join(CONTEXT_NAMES)}"
+        elif wanted is None or isinstance(wanted, dict):
+            yield "context", f"{path!r} can never match: give a value or a list of values, as in `user.role: admin`"
+
+
+def about_tools(rule: Rule[ToolAccess], tools: Sequence[Tool]) -> Iterator[str]:
+    """Raises `ConfigError` for an `allow` entry that would let in more than one tool."""
+    named: dict[str, list[str]] = defaultdict(list)
+    for tool in tools:
+        for name in (tool.name, tool.qualified_name):
+            named[nfc(name)].append(tool.qualified_name)
+    prefixed = {tool.listed_as: tool.qualified_name for tool in tools}
+    for key in ("allow", "block", "require_confirmation"):
+        for index, entry in enumerate(getattr(rule.block, key)):
+            fits = named.get(nfc(entry), [])
+            if key == "allow" and len(fits) > 1:
+                problem = (
+                    f"tool_access.allow: {entry!r} fits {' and '.join(fits)}; write server/tool for the one you mean"
+                )
+                raise rule.source.error(problem, key, index)
+            if not fits:
+                hint = (
+                    "; names are exact, and * is no wildcard"
+                    if "*" in entry
+                    else f"; write {prefixed[entry]!r}"
+                    if entry in prefixed
+                    else suggestion(entry, list(named))
+                )
+                yield f"{rule.source.place(key, index)}: {entry!r} can never match: no reviewed tool has that name{hint}"
