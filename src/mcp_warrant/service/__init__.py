@@ -1,0 +1,1 @@
+"""The gateway as a service for a team: identity, serving and operations."""

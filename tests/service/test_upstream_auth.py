@@ -1,0 +1,106 @@
+import stat
+import webbrowser
+
+import httpx2
+import pytest
+from mcp import Client
+from mcp.client.oauth import OAuthError
+from support.issuer import SERVICE_ID, SERVICE_SECRET, Issuer
+from support.remote_server import RemoteServer
+
+from mcp_warrant.config.launch import Remote
+from mcp_warrant.config.loading import load_config
+from mcp_warrant.config.model import UpstreamOAuth
+from mcp_warrant.core.errors import ConfigError
+from mcp_warrant.protocol.upstream_auth import auth_for
+
+pytestmark = pytest.mark.anyio
+
+
+@pytest.fixture
+def remote(issuer):
+    with RemoteServer(issuer) as server:
+        yield server
+
+
+@pytest.fixture
+def browser(monkeypatch):
+    """The pages that were opened, each followed to its end."""
+    opened = []
+    monkeypatch.setattr(webbrowser, "open", lambda url: (opened.append(url), httpx2.get(url, follow_redirects=True)))
+    return opened
+
+
+async def echo(remote, state, *, interactive=False, name="remote", **oauth):
+    auth = auth_for(name, Remote(remote.url, oauth=UpstreamOAuth(**oauth)), state, interactive)
+    async with Client(remote.url, auth=auth) as client:
+        await client.call_tool("echo", {"text": "hello"})
+
+
+def credentials(issuer, secret=SERVICE_SECRET):
+    return {"grant": "client_credentials", "issuer": issuer.url, "client_id": SERVICE_ID, "client_secret": secret}
+
+
+async def test_client_credentials_get_one_token_and_store_nothing(project, issuer, remote):
+    await echo(remote, project.state, **credentials(issuer))
+    assert (remote.calls, issuer.grants) == (["hello"], ["client_credentials"])
+    assert not project.state.exists()
+
+
+async def test_a_wrong_secret_fails_without_being_quoted(project, issuer, remote):
+    with pytest.raises(OAuthError, match="invalid_client") as raised:
+        await echo(remote, project.state, **credentials(issuer, "not-the-secret"))
+    assert "not-the-secret" not in str(raised.value)
+    assert remote.calls == []
+
+
+async def test_the_secret_never_goes_to_an_issuer_that_the_server_names(project, issuer, remote):
+    with Issuer() as ours, pytest.raises(OAuthError):
+        await echo(remote, project.state, **credentials(ours))
+    assert "/token" not in issuer.requests
+    assert remote.calls == []
+
+
+@pytest.mark.parametrize("registered", [False, True])
+async def test_a_browser_login_is_stored_privately_and_refreshed(project, issuer, remote, browser, registered):
+    oauth = {"grant": "browser", **({"issuer": issuer.url, "client_id": "ours"} if registered else {})}
+    issuer.sign_in("al")
+    await echo(remote, project.state, interactive=True, **oauth)
+    assert ("/register" in issuer.requests) is not registered
+    stored = list(project.state.rglob("*"))
+    assert stored
+    assert all(stat.S_IMODE(path.stat().st_mode) & 0o077 == 0 for path in stored)
+
+    await echo(remote, project.state, **oauth)
+    assert issuer.grants == ["authorization_code"]
+    remote.reject_tokens_so_far()
+    await echo(remote, project.state, **oauth)
+    assert issuer.grants == ["authorization_code", "refresh_token"]
+
+    remote.reject_tokens_so_far()
+    issuer.end_logins()
+    with pytest.raises(OAuthError, match="mcp-warrant review"):
+        await echo(remote, project.state, **oauth)
+    assert (len(remote.calls), len(browser)) == (3, 1)
+
+
+async def test_only_an_interactive_command_opens_a_browser(project, issuer, remote, browser):
+    issuer.sign_in("al")
+    with pytest.raises(OAuthError, match="server remote needs a login; run `mcp-warrant review`"):
+        await echo(remote, project.state, grant="browser")
+    assert (browser, remote.calls) == ([], [])
+
+
+@pytest.mark.parametrize(
+    ("oauth", "cause"),
+    [
+        ({"grant": "client_credentials"}, "client_secret"),
+        ({"grant": "client_credentials", "client_id": "a", "client_secret": "${S}"}, "issuer"),
+        ({"grant": "browser", "issuer": "http://login.example"}, "https"),
+        ({"grant": "browser", "scopes": ["two words"]}, "scopes"),
+    ],
+)
+def test_incomplete_settings_are_refused_with_their_line(project, oauth, cause):
+    project.configure({"remote": {"url": "https://remote.example/mcp", "oauth": oauth}}, review=False)
+    with pytest.raises(ConfigError, match=rf"warrant\.yaml:\d+: .*{cause}"):
+        load_config(project.config)

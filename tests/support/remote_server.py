@@ -1,0 +1,49 @@
+"""An MCP server of the SDK's on loopback, in a thread, that records the headers of each request."""
+
+import socket
+import threading
+
+import uvicorn
+from mcp.server import MCPServer
+from support.project import wait_until
+
+from mcp_warrant.service.identity import RequireToken
+
+
+class RemoteServer:
+    """With an issuer, it demands that issuer's tokens. `calls` lists the texts that reached its tool `echo`."""
+
+    def __init__(self, issuer=None):
+        self.headers, self.calls, self._rejected = [], [], set()
+        self._socket = socket.create_server(("127.0.0.1", 0))
+        self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}/mcp"
+        tools = MCPServer("remote", log_level="WARNING")
+        tools.add_tool(self.echo)
+        self._app = tools.streamable_http_app()
+        if issuer:
+            self._app = RequireToken(self._app, issuer=issuer.url, resource=self.url)
+        config = uvicorn.Config(self._record, interface="asgi3", log_config=None, timeout_graceful_shutdown=1)
+        self._server = uvicorn.Server(config)
+        self._thread = threading.Thread(target=self._server.run, args=([self._socket],), daemon=True)
+
+    def echo(self, text: str) -> str:
+        self.calls.append(text)
+        return text
+
+    def reject_tokens_so_far(self):
+        self._rejected = {headers.get("authorization", "").encode() for headers in self.headers} - {b""}
+
+    async def _record(self, scope, receive, send):
+        if scope["type"] == "http":
+            self.headers.append({name.decode(): value.decode() for name, value in scope["headers"]})
+            scope["headers"] = [header for header in scope["headers"] if header[1] not in self._rejected]
+        await self._app(scope, receive, send)
+
+    def __enter__(self):
+        self._thread.start()
+        wait_until(lambda: self._server.started)
+        return self
+
+    def __exit__(self, *_):
+        self._server.should_exit = True
+        self._thread.join()
