@@ -1,3 +1,73 @@
+"""`policy check` and `policy test`. Neither reads the config, beyond where it lies."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from mcp_warrant.cli.common import DEFAULT_CONFIG, NEGATIVE, ConfigOption
+from mcp_warrant.core.text import visible
+
+if TYPE_CHECKING:
+    from mcp_warrant.policy.cases import CaseResult
+
 commands = typer.Typer()
+_policy = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+commands.add_typer(_policy, name="policy", help="Check and test policy files.")
+
+
+@_policy.command()
+def check(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A policy file, or builtin:NAME.")],
+    config: ConfigOption = DEFAULT_CONFIG,
+) -> None:
+    """Validate a policy, and report the rules that can never match."""
+    from mcp_warrant.policy.chain import follow, pin_of, read_source
+    from mcp_warrant.policy.evaluation import Policy
+
+    chain = follow(read_source(file))
+    policy = Policy(chain, config.absolute().parent)
+    pin = pin_of(chain[0])
+    for warning in policy.warnings:
+        print("warning:", visible(warning), file=sys.stderr)
+    print(visible(file), "is valid.")
+    for name, place in policy.blocks.items():
+        print(f"  {name:<16} {visible(place)}")
+    print(f"Its pin, for `extends`: #{pin}")
+
+
+@_policy.command()
+def test(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="HushSpec evaluator test files.")],
+    project: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Judge as the gateway would, with ./ as this folder.")
+    ] = None,
+    config: ConfigOption = DEFAULT_CONFIG,
+) -> None:
+    """Run test files against their inline policy. Exits 1 if a case fails."""
+    from mcp_warrant.policy.cases import run_cases
+
+    results = [result for file in files for result in run_cases(file, project and project.absolute())]
+    failed = [result for result in results if not result.passed]
+    for result in failed:
+        print(*map(visible, _failure(result)), sep="\n  ")
+    if project is None and any(result.decision.rule == "rules.path_allowlist" for result in failed):
+        print("note: patterns that start with ./ or ~/ match only under --project FOLDER", file=sys.stderr)
+    if skipped := sorted({key for result in results for key in result.not_compared}):
+        print(f"note: only decision and matched_rule are compared, not {', '.join(skipped)}", file=sys.stderr)
+    print(f"{len(results) - len(failed)} passed, {len(failed)} failed")
+    if failed:
+        raise typer.Exit(NEGATIVE)
+
+
+def _failure(result: "CaseResult") -> list[str]:
+    expected, actual = result.case.expect, result.decision
+    return [
+        f"FAIL {result.place}: {result.case.description}",
+        f"expected {expected.decision}" + (f" by {expected.matched_rule}" if expected.matched_rule else ""),
+        f"got      {actual.verdict}"
+        + (f" by {actual.rule}" if actual.rule else "")
+        + f": {actual.reason}"
+        + (f" ({actual.place})" if actual.place else ""),
+    ]

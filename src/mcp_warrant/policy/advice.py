@@ -82,7 +82,6 @@ def about_tools(rule: Rule[ToolAccess], tools: Sequence[Tool]) -> Iterator[str]:
     for tool in tools:
         for name in (tool.name, tool.qualified_name):
             named[nfc(name)].append(tool.qualified_name)
-    prefixed = {tool.listed_as: tool.qualified_name for tool in tools}
     for key in ("allow", "block", "require_confirmation"):
         for index, entry in enumerate(getattr(rule.block, key)):
             fits = named.get(nfc(entry), [])
@@ -92,11 +91,14 @@ def about_tools(rule: Rule[ToolAccess], tools: Sequence[Tool]) -> Iterator[str]:
                 )
                 raise rule.source.error(problem, key, index)
             if not fits:
-                hint = (
-                    "; names are exact, and * is no wildcard"
-                    if "*" in entry
-                    else f"; write {prefixed[entry]!r}"
-                    if entry in prefixed
-                    else suggestion(entry, list(named))
-                )
-                yield f"{rule.source.place(key, index)}: {entry!r} can never match: no reviewed tool has that name{hint}"
+                hint = _tool_hint(entry, tools)
+                yield f"{rule.source.place(key, index)}: {entry!r} can never match: there is no such tool{hint}"
+
+
+def _tool_hint(entry: str, tools: Sequence[Tool]) -> str:
+    if "*" in entry:
+        return "; names are exact, and * is no wildcard"
+    for tool in tools:
+        if tool.listed_as == entry:
+            return f"; write {tool.qualified_name!r}, without the prefix"
+    return suggestion(entry, [tool.qualified_name if "/" in entry else tool.name for tool in tools])

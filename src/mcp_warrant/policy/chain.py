@@ -50,7 +50,7 @@ def read_source(source: str | Path) -> YamlFile:
 
 def follow(leaf: YamlFile) -> list[Link]:
     """The file and all that it extends, nearest first."""
-    chain = [Link(leaf, Document.read(leaf))]
+    chain = [Link(leaf, Document.from_yaml(leaf))]
     while (reference := chain[-1].document.extends) is not None:
         child = chain[-1].file
         if len(chain) > MAX_HOPS:
@@ -60,7 +60,7 @@ def follow(leaf: YamlFile) -> list[Link]:
         if any(_identity(link.file) == _identity(file) for link in chain):
             cycle = " -> ".join(str(each.path) for each in (*(link.file for link in chain), file))
             raise child.error(f"extends: the files form a cycle: {cycle}", "extends")
-        chain.append(Link(file, Document.read(file)))
+        chain.append(Link(file, Document.from_yaml(file)))
         if hashed:
             _check_pin(pin, chain[-1], child)
     return chain

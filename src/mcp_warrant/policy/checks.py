@@ -77,7 +77,7 @@ class AllowedPaths:
     """One of the lists of `path_allowlist`."""
 
     def __init__(self, rule: Rule[document.PathAllowlist], key: str, project: Path | None) -> None:
-        entries: list[str] = getattr(rule.block, key)
+        entries: Sequence[str] = getattr(rule.block, key)
         self.patterns = _paths(entries, project)
         name = dotted("rules", rule.name)
         self._outside = Decision(DENY, name, f"the path is not in the {key} allowlist", rule.source.place(key))

@@ -11,7 +11,7 @@ from mcp_warrant.core.strict_json import Json, JsonObject
 from mcp_warrant.policy.conditions import MAX_NESTING, Condition
 from mcp_warrant.policy.metadata import Metadata
 from mcp_warrant.policy.regexes import to_re2
-from mcp_warrant.policy.section import Count, Positive, Section
+from mcp_warrant.policy.section import Count, Many, Positive, Section
 
 VERSIONS = ("0.1", "0.2", "1.0")
 
@@ -44,20 +44,20 @@ class Block(Section):
 
 
 class ForbiddenPaths(Block):
-    patterns: list[Glob] = []
-    exceptions: list[Glob] = []
+    patterns: Many[Glob] = ()
+    exceptions: Many[Glob] = ()
 
 
 class PathAllowlist(Block):
     enabled: bool = False
-    read: list[Glob] = []
-    write: list[Glob] = []
-    patch: list[Glob] = []
+    read: Many[Glob] = ()
+    write: Many[Glob] = ()
+    patch: Many[Glob] = ()
 
 
 class Egress(Block):
-    allow: list[str] = []
-    block: list[str] = []
+    allow: Many[str] = ()
+    block: Many[str] = ()
     default: Literal["allow", "block"] = "block"
 
 
@@ -69,12 +69,12 @@ class NamedPattern(Section):
 
 
 class SecretPatterns(Block):
-    patterns: list[NamedPattern] = []
-    skip_paths: list[Glob] = []
+    patterns: Many[NamedPattern] = ()
+    skip_paths: Many[Glob] = ()
 
     @field_validator("patterns")
     @classmethod
-    def _unique_names(cls, patterns: list[NamedPattern]) -> list[NamedPattern]:
+    def _unique_names(cls, patterns: Many[NamedPattern]) -> Many[NamedPattern]:
         seen: set[str] = set()
         for pattern in patterns:
             if pattern.name in seen:
@@ -86,19 +86,19 @@ class SecretPatterns(Block):
 class PatchIntegrity(Block):
     max_additions: Count = 1000
     max_deletions: Count = 500
-    forbidden_patterns: list[Expression] = []
+    forbidden_patterns: Many[Expression] = ()
     require_balance: bool = False
     max_imbalance_ratio: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 10.0
 
 
 class ShellCommands(Block):
-    forbidden_patterns: list[Expression] = []
+    forbidden_patterns: Many[Expression] = ()
 
 
 class ToolAccess(Block):
-    allow: list[str] = []
-    block: list[str] = []
-    require_confirmation: list[str] = []
+    allow: Many[str] = ()
+    block: Many[str] = ()
+    require_confirmation: Many[str] = ()
     default: Literal["allow", "block"] = "allow"
     max_args_size: Positive | None = None
 
@@ -111,7 +111,7 @@ class Unenforced(Block):
 
 class ComputerUse(Unenforced):
     mode: Literal["observe", "guardrail", "fail_closed"] = "guardrail"
-    allowed_actions: list[str] = []
+    allowed_actions: Many[str] = ()
 
 
 class RemoteDesktopChannels(Unenforced):
@@ -122,21 +122,21 @@ class RemoteDesktopChannels(Unenforced):
 
 
 class InputInjection(Unenforced):
-    allowed_types: list[str] = []
+    allowed_types: Many[str] = ()
     require_postcondition_probe: bool = False
 
 
 class BrowserAutomation(Unenforced):
-    allowed_domains: list[str] = []
-    blocked_domains: list[str] = []
-    allowed_verbs: list[str] = []
+    allowed_domains: Many[str] = ()
+    blocked_domains: Many[str] = ()
+    allowed_verbs: Many[str] = ()
     credential_detection: bool = True
-    extra_credential_patterns: list[Expression] = []
+    extra_credential_patterns: Many[Expression] = ()
 
 
 class CodeExecution(Unenforced):
-    language_allowlist: list[str] = []
-    module_denylist: list[str] = []
+    language_allowlist: Many[str] = ()
+    module_denylist: Many[str] = ()
     network_access: bool = False
     max_execution_time_ms: Count | None = None
     max_scan_bytes: Positive | None = None
@@ -202,7 +202,7 @@ class Document(Section):
 
 def _canonical(value: Any) -> Json:
     """Defaults written out, and optional keys that are empty left out."""
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return [_canonical(item) for item in value]
     if not isinstance(value, Section):
         return value

@@ -17,7 +17,7 @@ from mcp_warrant.policy.globs import PathSet, absolute, normal_path
 
 __all__ = ["Allowlist", "Counter", "Policy", "SecretPattern"]
 
-READ_ONLY = BUILTIN + "read-only"
+CODING, READ_ONLY = BUILTIN + "coding", BUILTIN + "read-only"
 
 _ALLOW, _DENY = Verdict.ALLOW, Verdict.DENY
 _FILE_TYPES = ("file_read", "file_write", "patch_apply")
@@ -43,13 +43,16 @@ class Policy:
         self._project = project
         rules = merged_rules(in_force(chain))
         self._rules = {name: rule for name, rule in rules.items() if rule.block.enabled}
-        self.warnings: Sequence[str] = [line for rule in rules.values() for line in advice.about_rule(rule)]
+        self.blocks = {name: rule.source.place() for name, rule in self._rules.items()}
+        """Where each block in force is written."""
+        self.warnings = [line for rule in rules.values() for line in advice.about_rule(rule)]
         self.counters: Mapping[str, Counter] = {} if project is None else named_counters(self._rules.values())
 
         self._steps: dict[str, list[tuple[Condition | None, Check]]] = {
             kind: [] for kind in ("file_read", "egress", "tool_call", *_CHANGING_TYPES)
         }
-        self.read_only = any(link.file.path == READ_ONLY for link in in_force(chain))
+        sources = [link.file.path for link in in_force(chain)]
+        self.read_only = READ_ONLY in sources
         self.refuses_writing_tools: Decision | None = None
         """The verdict on every tool whose tier is not `read`, which an action does not tell."""
         if self.read_only:
@@ -63,6 +66,12 @@ class Policy:
         self._forbidden_paths: checks.ForbiddenPaths | None = None
         self._egress: checks.Egress | None = None
         self._compile(project)
+        rule = self._rules.get("forbidden_paths")
+        if rule and CODING in sources and project and not self.forbidden(".env"):
+            self.warnings.append(
+                f"{rule.source.place()}: forbidden_paths replaces the whole list of {CODING}, so .env and other "
+                "credentials are open; repeat the patterns that you want to keep"
+            )
 
     def _compile(self, project: Path | None) -> None:
         """Which blocks judge which action, in the specification's order."""

@@ -1,7 +1,7 @@
 """Strictly typed mappings of a YAML file, whose faults are reported with their line."""
 
 from difflib import get_close_matches
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 from pydantic_core import ErrorDetails
@@ -18,6 +18,8 @@ def _whole(value: Any) -> Any:
 
 Count = Annotated[int, BeforeValidator(_whole), Field(ge=0, le=_LARGEST_SAFE_INTEGER)]
 Positive = Annotated[Count, Field(gt=0)]
+T = TypeVar("T")
+Many = Annotated[tuple[T, ...], Field(strict=False)]
 NonEmpty = Annotated[str, Field(min_length=1)]
 
 
@@ -32,7 +34,7 @@ class Section(BaseModel):
         return value
 
     @classmethod
-    def read(cls, file: YamlFile) -> Self:
+    def from_yaml(cls, file: YamlFile) -> Self:
         try:
             return cls.model_validate(file.data)
         except ValidationError as invalid:
@@ -53,6 +55,8 @@ class Section(BaseModel):
                 return "this key is required"
             case "model_type" | "dict_type":
                 return "should be a mapping of keys to values"
+            case "tuple_type" | "list_type":
+                return "should be a list"
             case "string_type":
                 return "should be text; put it in quotes"
         return error["msg"].removeprefix("Value error, ").removeprefix("Input ")

@@ -94,7 +94,7 @@ rules:
   secret_patterns:
     patterns:
       - name: private_key
-        pattern: '-----BEGIN [A-Z ]*PRIVATE KEY( BLOCK)?-----(\s|\\[nr])+[A-Za-z0-9+/=]{20}[A-Za-z0-9+/=\s\\]*'
+        pattern: '-----BEGIN [A-Z ]*PRIVATE KEY( BLOCK)?-----(([\r\n]|\\[nr])+ *[A-Za-z0-9+/]| [A-Za-z0-9+/]{20})[A-Za-z0-9+/=\s\\]*'
         severity: critical
       - name: aws_access_key
         pattern: '\b(AKIA|ASIA)[0-9A-Z]{16}\b'
