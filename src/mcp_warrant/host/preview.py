@@ -121,7 +121,7 @@ def _removal(place: str, state: State, moves: bool) -> _Section:
     lines = [f"{mark}{visible(name)}{'/' * stamp.is_folder}" for name, stamp in state.entries[:_LISTED_ENTRIES]]
     if len(state.entries) > _LISTED_ENTRIES:
         lines.append(f"Left out: {len(state.entries) - _LISTED_ENTRIES:,} more entries.")
-    held = f"{_count(len(files), 'file')}, {_count(sum(files), 'byte')}"
+    held = f"{'at least ' * state.has_more}{_count(len(files), 'file')}, {_count(sum(files), 'byte')}"
     return _Section(f"{verb} {place} (a folder of {held})", lines)
 
 
@@ -151,14 +151,10 @@ def _edit(place: str, touch: Touch, state: State) -> _Section:
     paired = len(touch.replaced) == len(touch.contents)
     if old is not None and paired and len(edits) <= _MOST_EDITS and (new := _edited(old, edits)) is not None:
         return _changes(f"Edits {place}", old, new)
-    removed, added = ([_quoted(text, mark) for text in texts] for texts, mark in _sides(touch))
+    removed, added = [_quoted(text, "-") for text in touch.replaced], [_quoted(text, "+") for text in touch.contents]
     blocks = [before + after for before, after in zip(removed, added, strict=True)] if paired else removed + added
     heading = f"Edits {place} ({_what(state)}). Where is not certain, so these are the replacements as given:"
     return _Section(heading, [line for block in blocks for line in ("@@", *block)])
-
-
-def _sides(touch: Touch) -> tuple[tuple[tuple[str, ...], str], ...]:
-    return (touch.replaced, "-"), (touch.contents, "+")
 
 
 def _edited(text: str, edits: list[tuple[str, str]]) -> str | None:

@@ -35,6 +35,7 @@ class State:
     """None for a file that is not compared."""
     entries: tuple[tuple[str, Stamp], ...] = ()
     """What a folder holds, by relative path, the shallowest first."""
+    has_more: bool = False
     unread: Stamp | None = None
     """Stands in for content that was not read."""
 
@@ -49,7 +50,9 @@ def state_of(path: str, *, read: bool, most_entries: int) -> State:
     try:
         mode = os.stat(path).st_mode
         if stat.S_ISDIR(mode):
-            return State(Found.FOLDER, real, entries=tuple(islice(walk(real), most_entries)))
+            entries = walk(real)
+            listed = tuple(islice(entries, most_entries))
+            return State(Found.FOLDER, real, entries=listed, has_more=next(entries, None) is not None)
         return _file_state(real, read) if stat.S_ISREG(mode) else State(Found.SPECIAL, real)
     except FileNotFoundError:
         return State(Found.DANGLING_LINK if os.path.lexists(path.rstrip(os.sep)) else Found.NOTHING, real)

@@ -24,8 +24,9 @@ _PLACEHOLDER = re.compile(
     r"(?i)your[-_ ]|(?:change|replace)[-_ ]?(?:me|this|it)|placeholder|[-_ ]here$|xxxx|\*\*\*|\.\.\.$"
     r"|^<[^>]*>$|^\$[A-Z_]+$|\$\{\w|^\$\(|^(?:development|production|application/json)$"
 )
-_PATH = re.compile(r"(?:~|\.{1,2})?/[\w.@ /:-]*|[A-Za-z]:\\.*")
-_HOST_OR_ADDRESS = re.compile(r"(?:[\w.+-]+@)?(?:localhost|[a-z0-9-]+(?:\.[a-z0-9-]+)+)(?::\d+)?")
+_PATH = re.compile(r"(?:~|\.{1,2})?/[\w.@ /:-]*|[A-Za-z]:\\.*|[\w./-]+\.(?:key|pem|crt|json|p12|txt)")
+_HOST_OR_ADDRESS = re.compile(r"(?:[\w.+-]+@)?(?:localhost|(?:[a-z0-9-]+\.)+[a-z]{2,}|\d+(?:\.\d+){2,3})(?::\d+)?")
+_REGION = re.compile(r"[a-z]{2,12}-(?:central|north|south|east|west)[a-z]*-?\d")
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.:-]{0,30}://")
 _URL_PASSWORD = re.compile(r"://([^\s/:@]*)(?::([^\s/]*))?@")
 _PARAMETER = re.compile(r"(?:^|[?&; ])([\w-]+)=([^&;\s]+)")
@@ -42,7 +43,7 @@ def secrets_in(name: str, value: str) -> Iterator[str]:
     value = value.strip()
     if not SHORTEST <= len(value) <= LONGEST:
         return
-    parts = [part.lower() for part in _NAME_PARTS.findall(name[-200:])]
+    parts = _words_of(name)
     named_secret = _names_a_secret(parts)
     if _URL.match(value):
         yield from _secrets_in_url(value, name)
@@ -57,6 +58,10 @@ def secrets_in(name: str, value: str) -> Iterator[str]:
         yield from _secrets_in_parameters(value)
     elif _looks_random(value) and not _names_something_public(parts) and not _HOST_OR_ADDRESS.fullmatch(value):
         yield value
+
+
+def _words_of(name: str) -> list[str]:
+    return [word.lower() for word in _NAME_PARTS.findall(name[-200:])]
 
 
 def _names_a_secret(parts: list[str]) -> bool:
@@ -80,7 +85,7 @@ def _looks_random(value: str) -> bool:
 
 def _is_ordinary(value: str) -> bool:
     is_word = value.isalpha() and len(value) <= _LONGEST_WORD and (value[1:].islower() or value.isupper())
-    is_address = bool(_HOST_OR_ADDRESS.fullmatch(value)) and "@" not in value[-_LONGEST_WORD // 2 :]
+    is_address = bool(_HOST_OR_ADDRESS.fullmatch(value) or _REGION.fullmatch(value))
     is_round_number = value.isdigit() and value.endswith("000")
     return is_word or is_address or is_round_number or len(set(value)) < 4 or bool(_PLACEHOLDER.search(value))
 
@@ -99,7 +104,7 @@ def _secrets_in_url(url: str, name: str) -> Iterator[str]:
 def _secrets_in_parameters(text: str) -> Iterator[str]:
     """A query, or a connection string such as `Server=db;Password=…`."""
     for name, value in _PARAMETER.findall(text):
-        if _names_a_secret([part.lower() for part in _NAME_PARTS.findall(name[-200:])]):
+        if _names_a_secret(_words_of(name)):
             for form in {value, unquote(value)}:
                 if not _URL.match(form):
                     yield from secrets_in(name, form)

@@ -122,7 +122,7 @@ class _Pass:
         clean: JsonObject = {}
         for key, member in members.items():
             name = self.text(key)
-            if name is not key and (name in clean or name in members):
+            while name is not key and (name in clean or name in members):
                 name = f"{name} {len(clean) + 1}"
             clean[name] = self._base64(member) if key == binary and isinstance(member, str) else self.value(member)
         return clean
