@@ -12,6 +12,10 @@ from mcp_warrant.core.strict_json import JsonObject
 
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 SecureUrl = Annotated[str, AfterValidator(secure_url)]
+Text = Annotated[str, Field(pattern=r"^[^\x00]*$")]
+NonEmpty = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
+ServerName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]*$", max_length=64)]
+VariableName = Annotated[str, Field(pattern=r"^[^=\x00]+$")]
 OAuthScope = Annotated[str, Field(pattern=r"^[!#-\[\]-~]+$")]
 
 
@@ -21,10 +25,15 @@ class Section(BaseModel):
 
 class ToolOverride(Section):
     tier: Tier | None = None
+    """`read` runs freely, `reversible` needs a warrant, `destructive` needs a person too."""
     ask: Ask | None = None
+    """`overwrite`: no question while every written path is new."""
     effects: tuple[Effect, ...] | None = None
+    """Replaces the drafted effects."""
     only_if: JsonObject | None = None
+    """A JSON Schema. A call whose arguments are outside it is refused."""
     ask_unless: JsonObject | None = None
+    """A JSON Schema. A call whose arguments are outside it asks a person."""
     rate: Rate | None = None
 
 
@@ -52,22 +61,40 @@ class UpstreamOAuth(Section):
 
 
 class Server(Section):
-    command: str | None = None
-    args: tuple[str, ...] = ()
-    env: dict[str, str] = {}
-    cwd: str | None = None
-    url: str | None = None
-    headers: dict[str, str] = {}
+    command: NonEmpty | None = None
+    args: tuple[Text, ...] = ()
+    env: dict[VariableName, Text] = {}
+    cwd: NonEmpty | None = None
+    url: NonEmpty | None = None
+    headers: dict[NonEmpty, Text] = {}
     oauth: UpstreamOAuth | None = None
-    prefix: str = ""
-    root: str | None = None
+    prefix: Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]*$")] = ""
+    """Put before the name of each of its tools."""
+    root: NonEmpty | None = None
+    """What relative path arguments are relative to. By default `cwd`, else this file's folder."""
     sandbox: bool | SandboxExtras = False
+    """True: confined to what the policy allows. A mapping allows more."""
     tools: dict[str, ToolOverride] = {}
+    """Overrides of the drafts, by the tool's name without the prefix."""
+
+    @model_validator(mode="after")
+    def _is_local_or_remote(self) -> Self:
+        if (self.command is None) == (self.url is None):
+            raise ValueError("a server needs either `command` or `url`")
+        kind, foreign = ("url", ("args", "env", "cwd", "sandbox")) if self.url else ("command", ("headers", "oauth"))
+        for key in foreign:
+            if getattr(self, key):
+                raise ValueError(f"`{key}` does not apply to a server with `{kind}`")
+        if self.url and not self.url.lower().startswith(("http://", "https://", "${")):
+            raise ValueError("`url` must start with http:// or https://")
+        return self
 
 
 class ApprovalSettings(Section):
     via: tuple[Literal["client", "operator"], ...] = ("client", "operator")
+    """Who can answer a question: the client, by elicitation, and the operator, in a terminal or the console."""
     wait: Seconds = 50
+    """Seconds for which a held call waits for the client's answer."""
     lifetime: Seconds = 900
     """Seconds for which a question stays open, and a yes stays usable."""
     allow_own: bool = True
@@ -95,19 +122,23 @@ class Auth(Section):
 
 class Settings(Section):
     version: Literal[1]
-    policy: str = "builtin:coding"
+    policy: NonEmpty = "builtin:coding"
+    """A HushSpec file, `builtin:coding` or `builtin:read-only`."""
     mode: Literal["enforce", "monitor"] = "enforce"
     context: JsonObject = {}
     """Fixed values for the policy's `when` conditions: environment, deployment, agent, custom."""
-    state: str | None = None
-    key: str | None = None
+    state: NonEmpty | None = None
+    """A folder or a postgresql:// URL. By default a folder of its own under the user's state folder."""
+    key: NonEmpty | None = None
     """The secret that replicas share, as `${VAR}`. By default one is made in the state folder."""
     writes: Literal["inline", "two-step"] = "inline"
+    """`two-step`: the model carries a warrant from propose_write to execute_write."""
     warrant_ttl: Seconds = 120
     expose_audit: bool = False
+    """True registers the tool read_audit."""
     protect: tuple[str, ...] | None = None
     """Globs that no tool may write; replaces the default list."""
     approval: ApprovalSettings = ApprovalSettings()
     auth: Auth | None = None
     limits: Limits = Limits()
-    servers: dict[str, Server] = {}
+    servers: dict[ServerName, Server] = {}

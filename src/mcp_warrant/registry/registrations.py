@@ -1,0 +1,198 @@
+"""Which tools may be listed and called now: those that a server offers exactly as they were reviewed."""
+
+import dataclasses
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from mcp_warrant.config.loading import Config, load_config
+from mcp_warrant.core.call import Tool
+from mcp_warrant.core.errors import ConfigError, UnknownTool
+from mcp_warrant.core.refusal import Code, Refusal
+from mcp_warrant.core.text import excerpt
+from mcp_warrant.registry.definition import Sorted, digest_of, sort_out
+from mcp_warrant.registry.identity import identity_of
+from mcp_warrant.registry.lock import Lock, read_lock
+from mcp_warrant.registry.offer import Offer
+from mcp_warrant.registry.reviewed import Reviewed, join
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Sighting:
+    instructions: str | None
+    tools: Sorted
+    digests: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class _Standing:
+    """One server's tools, by the names that a client uses."""
+
+    listed: dict[str, Tool]
+    held: dict[str, str]
+    """Why. The model reads this, so it quotes nothing that the server wrote."""
+
+
+class Registrations:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._identities = {name: identity_of(server) for name, server in config.settings.servers.items()}
+        self._sightings: dict[str, _Sighting] = {}
+        self._stamp = self._lock_stamp()
+        self._adopt(config, read_lock(config.lock_file))
+
+    def reviewed(self) -> Sequence[Tool]:
+        """From the lock and the overrides alone."""
+        self.refresh()
+        return list(self._reviewed.tools.values())
+
+    def may_start(self, server: str) -> bool:
+        self.refresh()
+        return self._why_unstarted(server) is None
+
+    def is_held(self, server: str) -> bool:
+        self.refresh()
+        return self._why_held(server) is not None
+
+    def observe(self, server: str, offer: Offer) -> bool:
+        """Take note of what a server offers now. True if that changes the listed tools."""
+        before, tools = self._listed_pins(), sort_out(offer.tools)
+        digests = {name: digest_of(definition) for name, definition in tools.sound.items()}
+        self._sightings[server] = _Sighting(offer.instructions or None, tools, digests)
+        self.refresh()
+        standing = self._standings[server] = self._standing(server)
+        for name, problem in tools.unsound.items():
+            log.warning("%s: tool `%s` is left out: %s", server, excerpt(name), problem)
+        if unreviewed := len(standing.held) - len(tools.unsound):
+            log.warning("%s: %d of its tools are held; run `mcp-warrant review`", server, unreviewed)
+        return self._listed_pins() != before
+
+    def listed(self) -> Sequence[Tool]:
+        self.refresh()
+        return [tool for standing in self._standings.values() for tool in standing.listed.values()]
+
+    def instructions(self) -> str | None:
+        """Reviewed text only. With several servers, each one's text is labelled."""
+        self.refresh()
+        texts = {name: self._lock[name].instructions for name in self._identities if not self._why_held(name)}
+        if len(self._identities) == 1:
+            return next(iter(texts.values()), None)
+        return "\n\n".join(f"From server {name}:\n{text}" for name, text in texts.items() if text) or None
+
+    def server_of(self, name: str) -> str | None:
+        self.refresh()
+        return self._server_of(name)
+
+    def lookup(self, name: str) -> Tool:
+        server = self.server_of(name)
+        if server is None:
+            raise self._unknown(name)
+        standing = self._standings[server]
+        if name in standing.listed:
+            return standing.listed[name]
+        if why := self._why_held(server) or standing.held.get(name):
+            raise Refusal(Code.UNREVIEWED, why)
+        if server not in self._sightings:
+            raise Refusal(Code.UPSTREAM_UNAVAILABLE, f"server {server} has not listed its tools yet")
+        raise UnknownTool(name)
+
+    def recheck(self, tool: Tool) -> None:
+        self.refresh()
+        current = self._standings[tool.server].listed.get(tool.listed_as)
+        if current is None or current.pin != tool.pin:
+            raise Refusal(Code.UNREVIEWED, "the tool's registration changed while this call waited")
+
+    def refresh(self) -> bool:
+        """Take up a rewritten lock, and the overrides saved with it. True if there was one."""
+        stamp = self._lock_stamp()
+        if stamp == self._stamp:
+            return False
+        self._stamp = stamp
+        try:
+            self._adopt(self._with_saved_overrides(), read_lock(self._config.lock_file))
+        except (ConfigError, OSError) as error:
+            log.error("every tool is held: %s", error)
+            self._adopt(self._config, {})
+            # A broken lock is not looked at again until it is rewritten, which `review` always does.
+            self._broken = "the lock or the config can't be read"
+        return True
+
+    def _lock_stamp(self) -> tuple[int, ...] | None:
+        try:
+            status = self._config.lock_file.stat()
+        except OSError:
+            return None
+        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+    def _with_saved_overrides(self) -> Config:
+        """The servers stay as this process launches them; only their overrides follow the file."""
+        saved = load_config(self._config.file)
+        servers = {
+            name: server.model_copy(update={"tools": saved.settings.servers.get(name, server).tools})
+            for name, server in self._config.settings.servers.items()
+        }
+        return dataclasses.replace(saved, settings=self._config.settings.model_copy(update={"servers": servers}))
+
+    def _adopt(self, config: Config, lock: Lock) -> None:
+        self._reviewed: Reviewed = join(config, lock)
+        self._lock = lock
+        self._broken: str | None = None
+        self._standings = {server: self._standing(server) for server in self._identities}
+        for warning in self._reviewed.warnings:
+            log.warning("%s", warning)
+
+    def _why_unstarted(self, server: str) -> str | None:
+        if server not in self._lock:
+            return self._broken or f"server {server} has not been reviewed"
+        if self._lock[server].identity != self._identities[server]:
+            return f"server {server} is launched otherwise than was reviewed (after a review, restart the gateway)"
+        return None
+
+    def _why_held(self, server: str) -> str | None:
+        sighting, why = self._sightings.get(server), self._why_unstarted(server)
+        if not why and sighting and sighting.instructions != self._lock[server].instructions:
+            return f"the instructions of server {server} changed since they were reviewed"
+        return why
+
+    def _standing(self, server: str) -> _Standing:
+        standing, sighting = _Standing({}, {}), self._sightings.get(server)
+        if sighting is None:
+            return standing
+        prefix, why_held = self._config.settings.servers[server].prefix, self._why_held(server)
+        for name in sighting.tools.unsound:
+            standing.held[prefix + name] = f"server {server} gives a malformed definition of this tool"
+        for name, definition in sighting.tools.sound.items():
+            why = why_held or self._why_tool_held(server, name, prefix + name)
+            if why:
+                standing.held[prefix + name] = why
+            else:
+                # The same as the reviewed one but for order, which the client gets as the server has it.
+                tool = self._reviewed.tools[prefix + name]
+                standing.listed[prefix + name] = dataclasses.replace(tool, definition=definition)
+        return standing
+
+    def _why_tool_held(self, server: str, name: str, listed_as: str) -> str | None:
+        locked = self._lock[server].tools.get(name)
+        if locked is None:
+            return f"this tool of server {server} has not been reviewed"
+        if locked.digest != self._sightings[server].digests[name]:
+            return f"this tool of server {server} changed since it was reviewed"
+        return self._reviewed.misruled.get(listed_as)
+
+    def _server_of(self, name: str) -> str | None:
+        """A reviewed name stays with its server, whoever else claims it later."""
+        if name in self._reviewed.tools:
+            return self._reviewed.tools[name].server
+        return next((server for server, standing in self._standings.items() if name in standing.held), None)
+
+    def _unknown(self, name: str) -> Refusal | UnknownTool:
+        """A server that was never reviewed is never started, so any name could be one of its tools."""
+        for server, entry in self._config.settings.servers.items():
+            if server not in self._lock and name.startswith(entry.prefix):
+                return Refusal(Code.UNREVIEWED, f"no reviewed tool has this name, and {self._why_unstarted(server)}")
+        return UnknownTool(name)
+
+    def _listed_pins(self) -> set[str]:
+        return {tool.pin for standing in self._standings.values() for tool in standing.listed.values()}
