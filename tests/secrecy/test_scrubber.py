@@ -106,6 +106,11 @@ def test_a_secret_number_stays_a_number():
     assert scrubber.scrub({"token": 48213957102}, schema_for({"type": "integer"})) == ({"token": 0}, 1)
 
 
+def test_an_anchored_pattern_applies_to_each_string():
+    anchored = Scrubber([], [SimpleNamespace(regex=compile_regex(r"\Atk_[0-9]+$"))])
+    assert anchored.scrub(["a", "tk_12", "see tk_12"]) == (["a", "[redacted]", "see tk_12"], 1)
+
+
 def test_an_encoded_copy_passes():
     encoded = base64.b64encode(VALUE.encode()).decode()
     assert scrubber.text(encoded) == encoded
@@ -122,6 +127,10 @@ def test_an_encoded_copy_passes():
 )
 def test_known_values_are_found_in_arguments(arguments, place):
     assert scrubber.find_known(arguments) == place
+
+
+def test_a_value_with_a_lone_surrogate():
+    assert Scrubber(["pass\udc80word"]).scrub(["a pass\udc80word"]) == (["a [redacted]"], 1)
 
 
 def test_thousands_of_values():

@@ -4,8 +4,6 @@ import asyncio
 import hashlib
 import os
 from collections.abc import Callable
-from functools import partial
-from typing import TYPE_CHECKING, BinaryIO
 
 from mcp_warrant.core.errors import WarrantError
 from mcp_warrant.core.journal import Entry, Event
@@ -14,39 +12,38 @@ from mcp_warrant.core.text import clip
 from mcp_warrant.host.undo_shelf import Kept, UndoShelf
 from mcp_warrant.host.undo_tree import differing, first_changed, remove_if_empty, restore
 from mcp_warrant.store.query import Query
-from mcp_warrant.system.plain_files import lock_or_fail
-
-if TYPE_CHECKING:
-    from mcp_warrant.store.store import Store
+from mcp_warrant.store.store import Store
+from mcp_warrant.system.locks import FileLock
 
 __all__ = ["UndoShelf", "undo"]
 
 _BEGUN = "begun"
 
 
-async def undo(store: "Store", shelf: UndoShelf, seq: int, by: str, clock: Callable[[], float]) -> list[str]:
+async def undo(store: Store, shelf: UndoShelf, seq: int, by: str, clock: Callable[[], float]) -> list[str]:
     """`seq` is the call's outcome entry. Returns a line for each path that was put back or removed."""
     outcome = await _undoable(store, shelf, seq)
     kept = shelf.kept(outcome["call"])
     if not differing(kept.before, kept.after):
         raise WarrantError(f"the call of entry {seq} changed none of its files, so there is nothing to undo")
-    with kept.contents.open("rb") as contents:
-        try:
-            lock_or_fail(contents)
-        except BlockingIOError:
-            raise WarrantError(f"entry {seq} is being undone already") from None
-        await asyncio.to_thread(_require_whole, kept, contents)
+    lock = FileLock(kept.folder / "lock")
+    if not lock.acquire():
+        raise WarrantError(f"entry {seq} is being undone already")
+    try:
+        await asyncio.to_thread(_require_whole, kept)
         await asyncio.to_thread(_require_unchanged, kept, shelf)
-        about = {name: outcome.get(name) for name in ("call", "principal", "server", "tool")}
+        about: JsonObject = {name: outcome.get(name) for name in ("call", "principal", "server", "tool")}
         detail = clip(f"entry {seq}: {'; '.join(_report(kept))}", 2000)
         entry = Entry(event=Event.UNDO, time=clock(), by=by, detail=detail, **about)
         await store.transact(lambda transaction: transaction.append(entry), durable=True)
-        await asyncio.to_thread(_put_back, kept, shelf, contents)
+        await asyncio.to_thread(_put_back, kept, shelf)
         shelf.discard(outcome["call"])
+    finally:
+        lock.release()
     return _report(kept)
 
 
-async def _undoable(store: "Store", shelf: UndoShelf, seq: int) -> JsonObject:
+async def _undoable(store: Store, shelf: UndoShelf, seq: int) -> JsonObject:
     entry = await store.transact(lambda transaction: transaction.entry(seq))
     if entry is None or entry["event"] != Event.OUTCOME or "call" not in entry:
         raise WarrantError(f"entry {seq} is no call's outcome; `mcp-warrant log` shows each outcome's number")
@@ -60,14 +57,8 @@ async def _undoable(store: "Store", shelf: UndoShelf, seq: int) -> JsonObject:
     )
 
 
-def _content(kept: Kept, contents: BinaryIO, digest: str) -> bytes:
-    offset, size = kept.spans[digest]
-    contents.seek(offset)
-    return contents.read(size)
-
-
-def _require_whole(kept: Kept, contents: BinaryIO) -> None:
-    if any(hashlib.sha256(_content(kept, contents, digest)).hexdigest() != digest for digest in kept.spans):
+def _require_whole(kept: Kept) -> None:
+    if any(hashlib.sha256(kept.content(digest)).hexdigest() != digest for digest in kept.spans):
         raise WarrantError(f"the copy in {kept.folder} is damaged, so nothing was undone")
 
 
@@ -77,11 +68,11 @@ def _require_unchanged(kept: Kept, shelf: UndoShelf) -> None:
         raise WarrantError(f"{path} has changed since the call, so nothing was undone; undo later calls first")
 
 
-def _put_back(kept: Kept, shelf: UndoShelf, contents: BinaryIO) -> None:
+def _put_back(kept: Kept, shelf: UndoShelf) -> None:
     _require_unchanged(kept, shelf)  # Again, since the journal may have been slow.
     (kept.folder / _BEGUN).touch(0o600)
     try:
-        restore(kept.before, kept.after, partial(_content, kept, contents))
+        restore(kept.before, kept.after, kept.content)
     except OSError as error:
         raise WarrantError(f"the undo stopped part-way ({error}); mend that and repeat it to finish") from error
     for folder in kept.new_folders:

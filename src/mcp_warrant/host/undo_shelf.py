@@ -25,6 +25,7 @@ from mcp_warrant.core.strict_json import JsonObject
 from mcp_warrant.host.preview import written_files
 from mcp_warrant.host.undo_tree import Node, Tree, everything_at, node_of
 from mcp_warrant.system.changes import Stamp
+from mcp_warrant.system.files import PRIVATE_FILE, PRIVATE_FOLDER, make_private_folder
 from mcp_warrant.system.plain_files import HAS_FOLDER_HANDLES, open_plain
 
 FORMAT = 1
@@ -49,9 +50,11 @@ class Kept:
     spans: JsonObject
     """By digest, the offset and size of each content."""
 
-    @property
-    def contents(self) -> Path:
-        return self.folder / _CONTENTS
+    def content(self, digest: str) -> bytes:
+        offset, size = self.spans[digest]
+        with (self.folder / _CONTENTS).open("rb") as contents:
+            contents.seek(offset)
+            return contents.read(size)
 
 
 class UndoShelf:
@@ -139,8 +142,8 @@ class UndoShelf:
         return found
 
     def _copy(self, place: Path, roots: Sequence[str], found: dict[str, Stamp]) -> None:
-        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        place.mkdir(mode=0o700)
+        make_private_folder(self._folder)
+        place.mkdir(PRIVATE_FOLDER)
         nodes, spans = {}, {}
         with open(place / _CONTENTS, "xb", opener=_private) as contents:
             for path, stamp in found.items():
@@ -196,7 +199,7 @@ def _size(stamps: Iterable[Stamp]) -> int:
 
 
 def _private(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)
+    return os.open(path, flags, PRIVATE_FILE)
 
 
 def _store(file: Path, record: JsonObject) -> None:

@@ -1,19 +1,21 @@
 """Where the secrets are in one text. Texts are UTF-8 here, since that is what RE2 reads."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import re2
 
 from mcp_warrant.core import strict_json
-from mcp_warrant.policy.matching import Regex, RegexSet, compile_regex, utf8
+from mcp_warrant.policy.matching import Regex, compile_regex, utf8
 
 Span: TypeAlias = tuple[int, int]
 
 _VALUES_PER_REGEX = 2000
-_REGEX_MEMORY = 64 * 1024 * 1024
+_REGEX_MEMORY = 128 * 1024 * 1024
+_ANCHOR = re.compile(r"\\[Az]|(?<!\[)\^|\$")
 # Policies know a private key by its first line, but the secret is the base64 after it, also in a diff or in JSON.
-_KEY_HEADER = compile_regex(r"PRIVATE KEY[A-Z ]*-*\z")
+_KEY_HEADER_ENDS = (b"PRIVATE KEY", b"PRIVATE KEY-----")
 _KEY_BODY = compile_regex(r"(?:(?:[\s+-]|\\[nr])*[A-Za-z0-9+/=]{16,})+(?:(?:[\s+-]|\\[nr])+[A-Za-z0-9+/]*=+)?")
 
 
@@ -22,22 +24,27 @@ class Finder:
         # Sorted, RE2 shares the values' prefixes, and warms up several times faster.
         forms = sorted({form for value in values if value for form in _forms(value)})
         groups = [forms[start : start + _VALUES_PER_REGEX] for start in range(0, len(forms), _VALUES_PER_REGEX)]
-        self._known = [_longest_of(group) for group in groups]
-        self._patterns = patterns
-        self._first_pattern = RegexSet([pattern.pattern for pattern in patterns]).first if patterns else None
-        self._shortest = min(map(len, forms), default=0)
+        self._known = [re2.compile(b"|".join(map(re2.escape, group)), _options()) for group in groups]
+        self._regexes = [*self._known, *patterns]
+        self._sieve = _sieve([regex.pattern for regex in self._regexes])
+        self._anchored = any(_ANCHOR.search(regex.pattern) for regex in patterns)
+
+    def may_be_in(self, texts: list[str]) -> bool:
+        """One pass over them all, which is far quicker than a pass over each."""
+        return self._anchored or bool(self._occurring(utf8("\n".join(texts))))
 
     def known(self, text: bytes) -> list[Span]:
-        if len(text) < self._shortest:
-            return []
-        return [match.span() for regex in self._known if regex.search(text) for match in regex.finditer(text)]
+        return [match.span() for regex in self._known for match in regex.finditer(text)]
 
     def all(self, text: bytes) -> list[Span]:
-        spans = self.known(text)
-        if self._first_pattern and (first := self._first_pattern(text)) is not None:
-            for pattern in self._patterns[first:]:
-                spans += _pattern_spans(pattern, text)
-        return spans
+        return [span for index in self._occurring(text) for span in _spans(self._regexes[index], text)]
+
+    def _occurring(self, text: bytes) -> Sequence[int]:
+        found: list[int] | None = self._sieve.Match(text) if self._sieve else None
+        if found is None:
+            return range(len(self._regexes))
+        found.remove(len(self._regexes))
+        return found
 
 
 def merged(spans: list[Span]) -> list[Span]:
@@ -58,19 +65,30 @@ def _forms(value: str) -> set[bytes]:
     return {utf8(value), strict_json.canonical(value)[1:-1], *map(utf8, escaped)}
 
 
-def _longest_of(forms: list[bytes]) -> Regex:
+def _options() -> Any:
     options = re2.Options()
-    options.encoding = re2.Options.Encoding.LATIN1
     options.longest_match = True
     options.log_errors = False
     options.max_mem = _REGEX_MEMORY
-    return re2.compile(b"|".join(map(re2.escape, forms)), options)
+    return options
 
 
-def _pattern_spans(pattern: Regex, text: bytes) -> Iterator[Span]:
-    for match in pattern.finditer(text):
+def _sieve(expressions: list[str | bytes]) -> Any:
+    """Says in one pass which expressions occur. The last always does, so that no answer at all means failure."""
+    sieve = re2.Set.SearchSet(_options())
+    try:
+        for expression in (*expressions, r"\A"):
+            sieve.Add(expression)
+        sieve.Compile()
+    except re2.error:
+        return None
+    return sieve
+
+
+def _spans(regex: Regex, text: bytes) -> Iterator[Span]:
+    for match in regex.finditer(text):
         start, end = match.span()
-        if _KEY_HEADER.search(match[0]) and (body := _KEY_BODY.match(text, end)):
+        if text.endswith(_KEY_HEADER_ENDS, start, end) and (body := _KEY_BODY.match(text, end)):
             end = body.end()
         if end > start:
             yield start, end

@@ -16,10 +16,12 @@ _SECRET_PART = re.compile(
 )
 _PUBLIC_PARTS = frozenset({"public", "publishable", "vite"})
 # `TOKEN_HEADER` and `CLIENT_ID` describe or go with a secret, and are none.
-_DESCRIBING_ENDS = frozenset(
-    "id name user username email header type algorithm provider mode prefix version region bucket model domain host"  # noqa: SIM905
-    " audience issuer scope scopes sha commit hash digest checksum ttl expiry expires timeout arn file dir path".split()
+_DESCRIBING_END = re.compile(
+    r"ids?|name|user|username|email|header|type|algorithm|provider|mode|prefix|version|region|bucket|model|domain|host"
+    r"|audience|issuer|scopes?|sha|commit|hash|digest|checksum|ttl|expiry|expires|timeout|arn|etag|file|dir|path"
 )
+_KEYS_OF_DATA = frozenset({"hash", "range", "sort", "partition", "primary", "foreign", "index", "cache", "routing"})
+_WORD = re.compile(r"[A-Z]+|[A-Z]?[a-z]+(?:[A-Z][a-z]+)?")
 _PLACEHOLDER = re.compile(
     r"(?i)your[-_ ]|(?:change|replace)[-_ ]?(?:me|this|it)|placeholder|[-_ ]here$|xxxx|\*\*\*|\.\.\.$"
     r"|^<[^>]*>$|^\$[A-Z_]+$|\$\{\w|^\$\(|^(?:development|production|application/json)$"
@@ -67,11 +69,14 @@ def _words_of(name: str) -> list[str]:
 def _names_a_secret(parts: list[str]) -> bool:
     if parts[-2:] in (["key", "id"], ["secret", "id"]):
         return "access" in parts or "secret" in parts
+    if len(parts) > 1 and parts[-1] == "key" and parts[-2] in _KEYS_OF_DATA:
+        return False
     return any(map(_SECRET_PART.fullmatch, parts)) and not _names_something_public(parts)
 
 
 def _names_something_public(parts: list[str]) -> bool:
-    return bool(parts) and (parts[-1] in _DESCRIBING_ENDS or ("secret" not in parts and bool(_PUBLIC_PARTS & {*parts})))
+    is_published = "secret" not in parts and not _PUBLIC_PARTS.isdisjoint(parts)
+    return is_published or any(map(_DESCRIBING_END.fullmatch, parts[-1:]))
 
 
 def _looks_random(value: str) -> bool:
@@ -84,7 +89,7 @@ def _looks_random(value: str) -> bool:
 
 
 def _is_ordinary(value: str) -> bool:
-    is_word = value.isalpha() and len(value) <= _LONGEST_WORD and (value[1:].islower() or value.isupper())
+    is_word = len(value) <= _LONGEST_WORD and bool(_WORD.fullmatch(value))
     is_address = bool(_HOST_OR_ADDRESS.fullmatch(value) or _REGION.fullmatch(value))
     is_round_number = value.isdigit() and value.endswith("000")
     return is_word or is_address or is_round_number or len(set(value)) < 4 or bool(_PLACEHOLDER.search(value))

@@ -11,6 +11,7 @@ from mcp_warrant.core.strict_json import Json
 from mcp_warrant.secrecy.judging import LONGEST, SHORTEST, secrets_in
 
 _KEY_BODY = re.compile(r"-----BEGIN [A-Z0-9 ]{0,40}PRIVATE KEY[A-Z ]{0,10}-----((?:[^-]++|-(?!----))*+)")
+_PUTTY_KEY_BODY = re.compile(r"^Private-Lines: \d++\n((?:[A-Za-z0-9+/=]++\n)++)", re.MULTILINE)
 _KEY_LINE = re.compile(rf"[A-Za-z0-9+/=]{{{SHORTEST},{LONGEST}}}")
 _KEY_LINE_BREAK = re.compile(r"\s|\\+[nr]")
 # A setting that is commented out is often a secret that still works.
@@ -57,7 +58,7 @@ def _basic_password(secret: str) -> Iterator[str]:
 
 
 def _key_lines(text: str) -> Iterator[str]:
-    for body in _KEY_BODY.findall(text):
+    for body in _KEY_BODY.findall(text) + _PUTTY_KEY_BODY.findall(text):
         yield from filter(_KEY_LINE.fullmatch, _KEY_LINE_BREAK.split(body))
 
 

@@ -53,6 +53,8 @@ class Scrubber:
 
     def scrub(self, value: Json, schema: JsonObject | None = None) -> tuple[Json, int]:
         """The value, and how many secrets were replaced. `Unscrubbable` if that can't leave it valid."""
+        if self._is_clean(value):
+            return value, 0
         for mask in _MASKS:
             walk = _Pass(self._finder, self._numbers, mask)
             clean = walk.value(value)
@@ -74,8 +76,23 @@ class Scrubber:
 
     def find_known(self, value: Json) -> str | None:
         """Where a known value is, such as `body.text`. Patterns are the policy's to judge."""
-        place = self._place_of_known(value)
+        place = None if self._is_clean(value) else self._place_of_known(value)
         return None if place is None else self.text(describe(place)) or "the arguments"
+
+    def _is_clean(self, value: Json) -> bool:
+        """The quick answer for nearly every value. False only says that it needs a closer look."""
+        texts, nodes, numbers = [], [value], self._numbers
+        for node in nodes:
+            if isinstance(node, str):
+                texts.append(node)
+            elif isinstance(node, dict):
+                texts += node
+                nodes += node.values()
+            elif isinstance(node, (list, tuple)):
+                nodes += node
+            elif numbers and node in numbers:
+                return False
+        return not self._finder.may_be_in(texts)
 
     def _place_of_known(self, value: Json) -> Place | None:
         if isinstance(value, str):

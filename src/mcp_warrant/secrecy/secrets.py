@@ -5,15 +5,12 @@ import os
 import threading
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from mcp_warrant.policy.evaluation import Policy
 from mcp_warrant.secrecy.reading import secrets_of_file, secrets_of_value
 from mcp_warrant.secrecy.scrubber import Scrubber
 from mcp_warrant.secrecy.watch import FileWatch, Stamp
 from mcp_warrant.system.plain_files import open_plain
-
-if TYPE_CHECKING:
-    from mcp_warrant.policy.evaluation import Policy
 
 FILE_BYTES = 1024 * 1024
 MOST_VALUES = 20_000
@@ -38,7 +35,7 @@ class Secrets:
         self._scrubber: Scrubber | None = None
         self._learn({secret for value in handed for secret in secrets_of_value("secret", value)})
 
-    def scrubber(self, policy: "Policy") -> Scrubber:
+    def scrubber(self, policy: Policy) -> Scrubber:
         with self._lock:
             files = self._watch_for(policy).current()
             if files is not self._files:
@@ -57,7 +54,7 @@ class Secrets:
         if self._watch:
             self._watch.close()
 
-    def _watch_for(self, policy: "Policy") -> FileWatch:
+    def _watch_for(self, policy: Policy) -> FileWatch:
         if policy is not self._policy or self._watch is None:
             self.close()
             matching = policy.forbidden_patterns.first_match

@@ -50,10 +50,3 @@ def set_folder_mode(name: str, mode: int, parent: int) -> None:
         os.fchmod(handle, mode)
     finally:
         os.close(handle)
-
-
-def lock_or_fail(file: BinaryIO) -> None:
-    """Held until the file is closed. BlockingIOError if another holds it."""
-    import fcntl
-
-    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)

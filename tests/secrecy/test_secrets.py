@@ -1,0 +1,86 @@
+import os
+from contextlib import closing
+
+import pytest
+from support.project import SECRET
+
+from mcp_warrant.policy.loading import load_policy
+from mcp_warrant.secrecy import secrets as module
+from mcp_warrant.secrecy.secrets import Secrets
+from mcp_warrant.system.changes import Stamp
+
+LATER = "fig29Meadow74Signal18"
+
+
+def policy_of(project):
+    project.write_policy()
+    return load_policy(project.root / "policy.yaml", project.root)
+
+
+@pytest.fixture
+def scrub(project):
+    policy = policy_of(project)
+    with closing(Secrets([project.root], [])) as secrets:
+        yield lambda text: secrets.scrubber(policy).text(text)
+
+
+def test_a_secret_made_or_replaced_before_a_call_is_known_and_an_old_one_stays_known(project, scrub):
+    assert scrub(f"{SECRET} {LATER}") == f"[redacted] {LATER}"
+    project.write("staged", f"\ufeffTOKEN={LATER}\r\n").replace(project.root / ".env")
+    assert scrub(f"{SECRET} {LATER}") == "[redacted] [redacted]"
+    project.write("new/deep/.env", f"TOKEN={LATER[::-1]}\n")
+    assert scrub(LATER[::-1]) == "[redacted]"
+
+
+def test_a_rewrite_within_one_tick_of_the_file_systems_clock_is_read(project, scrub, monkeypatch):
+    real, tick = Stamp.of, Stamp.of(str(project.root / ".env")).changed_ns
+    monkeypatch.setattr(
+        Stamp, "of", lambda path, **how: (stamp := real(path, **how)) and stamp._replace(changed_ns=tick)
+    )
+    monkeypatch.setattr(Stamp, "is_settled", False)
+    scrub("")
+    project.write(".env", f"SERVICE_TOKEN={SECRET[::-1]}\n")
+    assert scrub(SECRET[::-1]) == "[redacted]"
+
+
+def test_only_forbidden_files_are_read(project):
+    project.rules["forbidden_paths"]["exceptions"] = ["**/sample/.env"]
+    for name in ("sample/.env", "settings.ini"):
+        project.write(name, f"TOKEN={LATER}\n")
+    with closing(Secrets([project.root], [])) as secrets:
+        assert secrets.scrubber(policy_of(project)).text(LATER) == LATER
+        project.rules["forbidden_paths"]["patterns"] += ["**/*.ini"]
+        assert secrets.scrubber(policy_of(project)).text(LATER) == "[redacted]"
+
+
+def test_pipes_devices_and_folders_with_a_forbidden_name_do_not_hold_it_up(project, scrub):
+    os.mkfifo(project.root / "pipe.pem")
+    (project.root / "zero.pem").symlink_to("/dev/zero")
+    (project.root / "folder.pem").mkdir()
+    assert scrub(SECRET) == "[redacted]"
+
+
+def test_handed_secrets_are_known_unless_ordinary(project):
+    handed = [f"Bearer {LATER}", "open-sesame-now", "production", "eu-west-1", "/srv/data", "https://api.example/v1"]
+    with closing(Secrets([project.root], handed)) as secrets:
+        scrubber = secrets.scrubber(policy := policy_of(project))
+        assert [scrubber.text(value) for value in handed] == ["Bearer [redacted]", "[redacted]", *handed[2:]]
+        assert secrets.scrubber(policy) is scrubber
+
+
+def test_the_policys_patterns_are_scrubbed(project):
+    project.rules["secret_patterns"] = {"patterns": [{"name": "n", "pattern": "(?i)tk_[a-z]{6}", "severity": "warn"}]}
+    with closing(Secrets([project.root], [])) as secrets:
+        assert secrets.scrubber(policy_of(project)).text("a TK_abcdef b") == "a [redacted] b"
+
+
+def test_a_password_that_names_the_project_does_not_spoil_its_paths(project, scrub):
+    project.write(".env", f"DB_PASSWORD={project.scratch.name}\n")
+    assert scrub(str(project.root)) == str(project.root)
+
+
+def test_too_many_values_are_reported(project, scrub, monkeypatch, caplog):
+    monkeypatch.setattr(module, "MOST_VALUES", 1)
+    project.write("deep/er/.env", f"TOKEN={LATER}\n")
+    assert scrub(f"{SECRET} {LATER}") == f"[redacted] {LATER}"
+    assert "1 are not scrubbed" in caplog.text
