@@ -29,7 +29,7 @@ class Review:
     """Nothing is written before `save`."""
 
     def __init__(self, config: Config, lock: Lock, offers: Mapping[str, Offer]) -> None:
-        self.config, self._config_as_read = config, config
+        self.config = config
         self._lock, self._offers = lock, offers
         self._proposed = propose(config.settings.servers, lock, offers)
         self._held: set[tuple[str, str]] = set()
@@ -62,10 +62,10 @@ class Review:
                 self._hold(*chosen)
         return True
 
-    def save(self) -> None:
+    def save(self, text_as_read: str | None) -> None:
         """The lock goes last: a running gateway takes it as the sign to read both again."""
-        if self.config is not self._config_as_read:
-            if read_text(self.config.file) != self._config_as_read.text:
+        if self.config.text != text_as_read:
+            if (read_text(self.config.file) if self.config.file.exists() else None) != text_as_read:
                 raise ConfigError("was edited during the review; nothing was written", self.config.file)
             save(self.config.file, self.config.text.encode())
         write_lock(self.config.lock_file, leaving_held(self._proposed, self._lock, self._held))
@@ -127,7 +127,7 @@ def review_servers(config: Config, servers: Sequence[str], *, yes: bool) -> int:
     review.show()
     if review.changes and not (yes or review.ask()):
         return NEGATIVE
-    review.save()
+    review.save(config.text)
     typer.echo(f"Wrote {config.lock_file}." if review.changes else "Nothing new to review.")
     return _status(inspection)
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from ruamel.yaml import YAML
-from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
+from ruamel.yaml.nodes import CollectionNode, MappingNode, Node, ScalarNode
 
 from mcp_warrant.core.errors import ConfigError
 from mcp_warrant.core.strict_json import Json
@@ -72,7 +72,7 @@ class _Editor:
 
     def _end(self, node: Node) -> int:
         """The parser lets a block run on over the comments and blank lines that follow it."""
-        while not isinstance(node, ScalarNode) and not node.flow_style:
+        while isinstance(node, CollectionNode) and not node.flow_style:
             node = node.value[-1][1] if isinstance(node, MappingNode) else node.value[-1]
         return len(self._text[: node.end_mark.index].rstrip())
 

@@ -1,15 +1,17 @@
 """From the data of warrant.yaml to `Settings`, or to an error with its line."""
 
+import copy
 import dataclasses
 import difflib
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
 
+from mcp_warrant.config.json_schema import json_schema
 from mcp_warrant.config.model import Settings
 from mcp_warrant.core.argument_path import Place, describe
 from mcp_warrant.core.strict_json import Json, JsonObject
@@ -28,9 +30,12 @@ def validate(file: YamlFile) -> Settings:
         raise file.error(f"config version {version} is newer than this mcp-warrant reads; upgrade it", "version")
     if type(version) is not int:
         raise file.error(f"a config needs `version: {VERSION}`", "version")
+    data = _with_text_as_typed(file)
+    if data.get("servers") is None:
+        data["servers"] = {}
     try:
         # Strict JSON mode takes lists for tuples and text for enums, but never "true" for true, nor true for 1.
-        settings = Settings.model_validate_json(json.dumps(_with_text_as_typed(file), default=str), strict=True)
+        settings = Settings.model_validate_json(json.dumps(data), strict=True)
     except ValidationError as invalid:
         place, problem = _explain(file.data, invalid.errors())
         raise file.error(f"{describe(place)}: {problem}" if place else problem, *place) from None
@@ -76,6 +81,8 @@ def _explain(data: Json, errors: list[ErrorDetails]) -> tuple[Place, str]:
         return place, "unknown key; " + (f"did you mean `{close[0]}`?" if close else f"use {', '.join(known)}")
     if error["type"] == "missing":
         return place, f"`{error['loc'][-1]}` is missing"
+    if error["loc"][-1:] == ("[key]",):
+        return place, f"is no valid name: {error['msg']}"
     problem = error["msg"].removeprefix("Value error, ").removeprefix("Input ")
     problem = problem.replace("a valid array", "a list").replace("an object", "a mapping")
     quotable = error["type"] != "value_error" and not isinstance(error["input"], dict | list)
@@ -96,7 +103,7 @@ def _place_in(data: Json, location: Place) -> Place:
 
 
 def _keys_at(place: Place) -> list[str]:
-    root = Settings.model_json_schema()
+    root = json_schema()
 
     def arms(schema: JsonObject) -> list[JsonObject]:
         if "$ref" in schema:

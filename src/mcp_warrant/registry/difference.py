@@ -1,9 +1,9 @@
 """The fields in which two JSON values differ, as lines that are safe to show and that do look different."""
 
 import difflib
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from mcp_warrant.core import strict_json
 from mcp_warrant.core.argument_path import Place, describe
@@ -56,7 +56,7 @@ def _diff(before: list[str], after: list[str]) -> list[str]:
 def _remark(before: Json, after: Json) -> Iterator[str]:
     """Names a first difference that the eye would miss: a look-alike letter, an accent, a space."""
     if isinstance(before, str) and isinstance(after, str):
-        index = len(os.path.commonprefix((before, after)))
+        index = next(index for index, (old, new) in enumerate(zip_longest(before, after)) if old != new)
         old, new = before[index : index + 1], after[index : index + 1]
         if not (old + new).isascii() or "\\" in old + new or before.split() == after.split():
             old, new = (f"U+{ord(char):04X}" if char else "the end" for char in (old, new))

@@ -114,9 +114,7 @@ class Registrations:
             self._adopt(self._with_saved_overrides(), read_lock(self._config.lock_file))
         except (ConfigError, OSError) as error:
             log.error("every tool is held: %s", error)
-            self._adopt(self._config, {})
-            # A broken lock is not looked at again until it is rewritten, which `review` always does.
-            self._broken = "the lock or the config can't be read"
+            self._adopt(self._config, {}, broken="the lock or the config can't be read")
         return True
 
     def _lock_stamp(self) -> tuple[int, ...] | None:
@@ -135,10 +133,10 @@ class Registrations:
         }
         return dataclasses.replace(saved, settings=self._config.settings.model_copy(update={"servers": servers}))
 
-    def _adopt(self, config: Config, lock: Lock) -> None:
+    def _adopt(self, config: Config, lock: Lock, broken: str | None = None) -> None:
         self._reviewed: Reviewed = join(config, lock)
         self._lock = lock
-        self._broken: str | None = None
+        self._broken = broken
         self._standings = {server: self._standing(server) for server in self._identities}
         for warning in self._reviewed.warnings:
             log.warning("%s", warning)
