@@ -9,7 +9,7 @@ from pathlib import Path
 
 import platformdirs
 
-from mcp_warrant.config.credentials import secrets_in, secrets_of
+from mcp_warrant.config.credentials import secrets_behind, secrets_of
 from mcp_warrant.config.files import read_text
 from mcp_warrant.config.launch import Launch, Remote, launch_of, locate
 from mcp_warrant.config.model import Settings
@@ -47,7 +47,7 @@ class Config:
         if self.settings.state is not None and self.database_url is None:
             return locate(self.settings.state, self.folder)
         tag = hashlib.sha256(os.fsencode(self.file)).hexdigest()[:12]
-        return platformdirs.user_state_path("mcp-warrant", appauthor=False) / f"{self.folder.name[:40]}-{tag}"
+        return user_state_folder() / f"{self.folder.name[:40]}-{tag}"
 
     @property
     def database_url(self) -> str | None:
@@ -78,7 +78,7 @@ class Config:
 
     def handed_secrets(self) -> list[str]:
         found = [secret for server in self.settings.servers.values() for secret in secrets_of(server)]
-        found += secrets_in(self.settings.key or "", whole=True) + secrets_in(self.settings.state or "")
+        found += [*secrets_behind("key", self.settings.key or ""), *secrets_behind("path", self.settings.state or "")]
         return list(dict.fromkeys(found))
 
     @contextmanager
@@ -87,6 +87,10 @@ class Config:
             yield
         except UnsetVariable as unset:
             raise self.yaml.error(f"{'.'.join(keys)}: {unset}", *keys) from None
+
+
+def user_state_folder() -> Path:
+    return platformdirs.user_state_path("mcp-warrant", appauthor=False)
 
 
 def absolute(path: Path) -> Path:

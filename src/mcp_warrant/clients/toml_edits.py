@@ -1,0 +1,47 @@
+"""Edits to one table of a TOML file. Every comment stays."""
+
+import difflib
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+
+from mcp_warrant.core.errors import ConfigError
+from mcp_warrant.core.strict_json import Json
+
+_COMMENT = re.compile(r"""(?:[^#"']++|"(?:[^"\\]++|\\.)*+"|'[^']*+')*+(#.*\n?)""")
+
+
+def parse(text: str, path: Path) -> Json:
+    try:
+        return tomlkit.parse(text).unwrap()
+    except TOMLKitError as error:
+        raise ConfigError(f"invalid TOML: {error}", path, getattr(error, "line", None)) from None
+
+
+def with_member(text: str, path: Path, keys: Sequence[str], value: Json) -> str:
+    document = tomlkit.parse(text)
+    _parent(document, keys)[keys[-1]] = value
+    return tomlkit.dumps(document)
+
+
+def without_member(text: str, path: Path, keys: Sequence[str]) -> str:
+    """tomlkit drops the comments in a table with it, even those that head the next one, so they are put back."""
+    document = tomlkit.parse(text)
+    del _parent(document, keys)[keys[-1]]
+    before, after = text.splitlines(keepends=True), tomlkit.dumps(document).splitlines(keepends=True)
+    lines: list[str] = []
+    for action, start, end, new_start, new_end in difflib.SequenceMatcher(None, before, after).get_opcodes():
+        if action == "delete":
+            lines += (comment[1] for line in before[start:end] if (comment := _COMMENT.match(line)))
+        lines += after[new_start:new_end]
+    return "".join(lines)
+
+
+def _parent(document: Any, keys: Sequence[str]) -> Any:
+    for key in keys[:-1]:
+        document = document.setdefault(key, tomlkit.table(is_super_table=True))
+    return document
