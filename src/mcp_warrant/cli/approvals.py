@@ -1,3 +1,156 @@
+"""`pending`, `approve`, `deny`, `grant`, `grants`, `revoke`, `halt` and `resume`."""
+
+import os
+import re
+from collections.abc import Awaitable, Callable
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
 import typer
 
+from mcp_warrant.cli import terminal
+from mcp_warrant.cli.common import DEFAULT_CONFIG, NEGATIVE, ConfigOption, JsonOption
+from mcp_warrant.core import strict_json
+from mcp_warrant.core.call import LOCAL
+from mcp_warrant.core.errors import ConfigError
+from mcp_warrant.core.text import visible
+
+if TYPE_CHECKING:
+    from mcp_warrant.host.operator import Operator
+
+T = TypeVar("T")
+QuestionId = Annotated[str, typer.Argument(metavar="ID", help="As `pending` lists it.")]
+
+_SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+
 commands = typer.Typer()
+
+
+@commands.command()
+def pending(config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = False) -> None:
+    """List the calls that wait for a person."""
+    waiting = _operate(config, lambda operator: operator.pending())
+    if as_json:
+        print(strict_json.dump([{"id": approval.id, "sentence": approval.sentence} for approval in waiting]))
+        return
+    for approval in waiting:
+        note = "" if approval.answered_at is None else "  (declined in the client)"
+        print(f"{approval.id}  {approval.sentence}{note}")
+    print("Answer with `mcp-warrant approve ID` or `deny ID`." if waiting else "No call is waiting.")
+
+
+@commands.command()
+def approve(approval_id: QuestionId, config: ConfigOption = DEFAULT_CONFIG) -> None:
+    """Show a waiting call in full, and ask. After a yes, the identical call runs once."""
+    terminal.require_terminal("approve")
+    approval = _operate(config, lambda operator: operator.approval(approval_id))
+    terminal.show_question(f"{approval.sentence}\nCaller: {visible(approval.principal)}\n{approval.details}\n")
+    if not terminal.says_yes(f"Approve this call of {visible(approval.server)}/{visible(approval.tool)}?"):
+        print("Not approved. It stays open; `mcp-warrant deny` ends it.")
+        raise typer.Exit(NEGATIVE)
+    _operate(config, lambda operator: operator.answer(approval_id, True, terminal.CHANNEL, terminal.person()))
+    print("Approved. The identical call now runs, once.")
+
+
+@commands.command()
+def deny(approval_id: QuestionId, config: ConfigOption = DEFAULT_CONFIG) -> None:
+    """Say no to a waiting call."""
+    _operate(config, lambda operator: operator.answer(approval_id, False, terminal.CHANNEL, terminal.person()))
+    print("Denied.")
+
+
+@commands.command()
+def grant(
+    tool: Annotated[str, typer.Argument(help="The tool, as the client names it or as server/tool.")],
+    duration: Annotated[str, typer.Option("--for", metavar="TIME", help="How long: 90s, 30m, 8h or 2d.")],
+    under: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Only for calls that stay in it.")] = None,
+    principal: Annotated[str, typer.Option(metavar="ID", help="Whose calls, under `serve`.")] = LOCAL.id,
+    config: ConfigOption = DEFAULT_CONFIG,
+) -> None:
+    """Let one tool run without a question for a while. A grant never overrides a deny."""
+    from mcp_warrant import assembly
+    from mcp_warrant.config.loading import load_config
+    from mcp_warrant.host.operator import Scope
+    from mcp_warrant.registry.registrations import Registrations
+
+    terminal.require_terminal("grant")
+    seconds, loaded = _seconds(duration), load_config(config)
+    reviewed = Registrations(loaded).reviewed()
+    chosen = next((each for each in reviewed if tool in (each.listed_as, each.qualified_name)), None)
+    if chosen is None:
+        raise ConfigError(f"no reviewed tool is named {tool}; `mcp-warrant tools` lists them")
+    scope = Scope(principal, chosen.server, chosen.name, chosen.pin, assembly.rulebook(loaded).current().policy.digest)
+    folder = os.path.realpath(under.expanduser()) if under else None
+    extent = f"under {folder}" if folder else "wherever the policy allows"
+    offer = f"Let {principal} call {chosen.qualified_name} ({chosen.tier}) unasked for {duration}, {extent}?"
+    if not terminal.says_yes(visible(offer)):
+        raise typer.Exit(NEGATIVE)
+    given = _operate(
+        config, lambda operator: operator.grant(scope, seconds, folder, terminal.CHANNEL, terminal.person())
+    )
+    print(f"Granted. `mcp-warrant revoke {given.id}` ends it early.")
+
+
+@commands.command()
+def grants(config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = False) -> None:
+    """List the grants that stand."""
+    rows = [
+        {
+            **{field: getattr(each, field) for field in ("id", "principal", "server", "tool", "folder")},
+            "expires_at": datetime.fromtimestamp(each.expires_at).astimezone().isoformat(timespec="seconds"),
+        }
+        for each in _operate(config, lambda operator: operator.grants())
+    ]
+    if as_json:
+        print(strict_json.dump(rows))
+        return
+    for row in rows:
+        line = "{id}  {server}/{tool} for {principal} until {expires_at}" + (" under {folder}" if row["folder"] else "")
+        print(visible(line.format_map(row)))
+    if not rows:
+        print("No grant stands.")
+
+
+@commands.command()
+def revoke(
+    grant_id: Annotated[str, typer.Argument(metavar="ID", help="As `grants` lists it.")],
+    config: ConfigOption = DEFAULT_CONFIG,
+) -> None:
+    """End a grant."""
+    _operate(config, lambda operator: operator.revoke(grant_id, terminal.person()))
+    print("Revoked.")
+
+
+@commands.command()
+def halt(config: ConfigOption = DEFAULT_CONFIG) -> None:
+    """Refuse every call, at once and in every process that shares the state, until `resume`."""
+    _operate(config, lambda operator: operator.halt(terminal.person()))
+    print("Halted. `mcp-warrant resume` lifts it.")
+
+
+@commands.command()
+def resume(config: ConfigOption = DEFAULT_CONFIG) -> None:
+    """Lift a halt."""
+    _operate(config, lambda operator: operator.resume(terminal.person()))
+    print("Resumed.")
+
+
+def _operate(config: Path, act: Callable[["Operator"], Awaitable[T]]) -> T:
+    import asyncio
+
+    from mcp_warrant import assembly
+    from mcp_warrant.config.loading import load_config
+
+    async def with_operator() -> T:
+        loaded = load_config(config)
+        async with assembly.open_state(loaded) as store:
+            return await act(assembly.operator(loaded, store))
+
+    return asyncio.run(with_operator())
+
+
+def _seconds(duration: str) -> int:
+    if not (parsed := re.fullmatch(r"([0-9]{1,9})([smhd])", duration)):
+        raise ConfigError("--for takes a number and a unit, such as 90s, 30m, 8h or 2d")
+    return int(parsed[1]) * _SECONDS_IN[parsed[2]]

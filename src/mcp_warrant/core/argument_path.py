@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import takewhile
 from typing import TypeAlias
 
 from mcp_warrant.core.errors import ConfigError
@@ -41,6 +42,11 @@ def _malformed(path: str) -> ConfigError:
     return ConfigError(f"{path[:80]!r} is no argument path; write it like `path`, `paths[]` or `sources[].file`")
 
 
+def shared_steps(one: str, other: str) -> list[str]:
+    pairs = zip(steps(one), steps(other), strict=False)
+    return [step for step, _ in takewhile(lambda pair: pair[0] == pair[1], pairs)]
+
+
 def escape(key: str) -> str:
     return "".join(f"\\{char}" if char in ".[]\\" else char for char in key)
 
@@ -68,3 +74,13 @@ def _descend(step: str, place: Place, value: Json) -> Iterator[tuple[Place, Json
 
 def describe(place: Place) -> str:
     return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in place).removeprefix(".")
+
+
+def put(arguments: Json, place: Place, value: Json) -> None:
+    """Replace the value at a place. None removes it."""
+    for step in place[:-1]:
+        arguments = arguments[step]
+    if value is None:
+        arguments.pop(place[-1], None)
+    else:
+        arguments[place[-1]] = value

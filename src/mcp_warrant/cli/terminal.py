@@ -1,0 +1,32 @@
+"""Asking the person at the terminal."""
+
+import getpass
+import sys
+
+import typer
+
+from mcp_warrant.core.errors import ConfigError
+
+CHANNEL = "terminal"
+
+_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+
+
+def person() -> str:
+    return getpass.getuser()
+
+
+def require_terminal(command: str) -> None:
+    if not sys.stdin.isatty():
+        raise ConfigError(f"`{command}` needs a terminal, since it is a person who has to read and answer it")
+
+
+def show_question(text: str) -> None:
+    """`text` has already been made safe to show."""
+    for line in text.split("\n"):
+        typer.secho(line, fg=_COLOURS.get(line[:1]), err=True)
+
+
+def says_yes(prompt: str) -> bool:
+    print(f"{prompt} [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")

@@ -1,0 +1,107 @@
+"""A gateway, put together from a config."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from mcp_warrant import assembly
+from mcp_warrant.config.launch import Launch, Remote
+from mcp_warrant.config.loading import Config
+from mcp_warrant.core.errors import ConfigError
+from mcp_warrant.core.refusal import Refusal
+from mcp_warrant.host.desk import Desk
+from mcp_warrant.host.ports import Command
+from mcp_warrant.host.rules import Rulebook
+from mcp_warrant.protocol.inspection import inspect_server
+from mcp_warrant.protocol.relay import Relay
+from mcp_warrant.protocol.target import Target
+from mcp_warrant.protocol.upstreams import Upstreams
+from mcp_warrant.registry.offer import Offer
+from mcp_warrant.registry.registrations import Registrations
+from mcp_warrant.store.store import Store
+
+if TYPE_CHECKING:
+    from mcp_warrant.sandbox.floor import Sandbox
+
+Report = Callable[[str, Refusal], Awaitable[None]]
+
+
+@dataclass(frozen=True)
+class Gateway:
+    relay: Relay
+    desk: Desk
+    store: Store
+    upstreams: Upstreams
+
+
+@asynccontextmanager
+async def open_gateway(config: Config, watch: Callable[[Desk], Desk] = lambda desk: desk) -> AsyncIterator[Gateway]:
+    """`watch` may wrap the desk in order to observe it."""
+    registrations, settings = Registrations(config), assembly.host_settings(config)
+    rulebook = assembly.rulebook(config, registrations)
+
+    async def report(server: str, refusal: Refusal) -> None:
+        await desk.record_refusal(server, refusal)
+
+    targets = {server: _target_or_cause(config, server, rulebook, report) for server in config.settings.servers}
+    with assembly.open_secrets(config) as secrets:
+        async with (
+            assembly.open_state(config) as store,
+            Upstreams(targets, registrations, settings.limits) as upstreams,
+        ):
+            shelf = assembly.undo_shelf(config)
+            desk = Desk(upstreams, rulebook, secrets, store, settings, root_of=config.root, shelf=shelf)
+            # The project's secrets are read while the servers start.
+            reading = asyncio.create_task(asyncio.to_thread(desk.scrub, ""))
+            try:
+                yield Gateway(Relay(watch(desk), upstreams), desk, store, upstreams)
+            finally:
+                await reading
+
+
+async def inspect(config: Config, server: str) -> Offer:
+    """Start a server as a review does, and see what it offers."""
+    rulebook, limits = assembly.rulebook(config), config.settings.limits
+    launch, sandbox = config.launch(server), _sandbox(config, server, rulebook, _unrecorded)
+    if sandbox and isinstance(launch, Launch):
+        await sandbox.prepare(Command(launch.argv, launch.env, launch.cwd))
+    if isinstance(launch, Remote) and launch.oauth and launch.oauth.grant == "browser":
+        from mcp_warrant.protocol.upstream_auth import LOGIN_SECONDS
+
+        limits = replace(limits, start_seconds=limits.start_seconds + LOGIN_SECONDS)
+    with assembly.open_secrets(config) as secrets:
+
+        def scrub(text: str) -> str:
+            return secrets.scrubber(rulebook.last_good.policy).text(text)
+
+        return await inspect_server(server, _target(config, server, sandbox, interactive=True), limits, scrub)
+
+
+async def _unrecorded(server: str, refusal: Refusal) -> None:
+    """A review makes no calls, and opens no journal."""
+
+
+def _target_or_cause(config: Config, server: str, rulebook: Rulebook, report: Report) -> Target | ConfigError:
+    try:
+        return _target(config, server, _sandbox(config, server, rulebook, report), interactive=False)
+    except ConfigError as cause:  # One server's unset variable does not stop the others.
+        return cause
+
+
+def _target(config: Config, server: str, sandbox: "Sandbox | None", *, interactive: bool) -> Target:
+    launch, auth = config.launch(server), None
+    if isinstance(launch, Remote) and launch.oauth:
+        from mcp_warrant.protocol.upstream_auth import auth_for
+
+        auth = auth_for(server, launch, config.state_folder, interactive)
+    return Target(launch, sandbox, auth, config.settings.servers[server].prefix)
+
+
+def _sandbox(config: Config, server: str, rulebook: Rulebook, report: Report) -> "Sandbox | None":
+    if config.settings.servers[server].sandbox is False:
+        return None
+    from mcp_warrant.sandbox.floor import Sandbox
+
+    return Sandbox(config, server, rulebook.current, report)

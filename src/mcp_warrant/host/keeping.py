@@ -1,0 +1,22 @@
+"""Keeping, around a dispatch, what `undo` will need."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+
+from mcp_warrant.core.effects import Touch
+from mcp_warrant.host.preview import written_files
+from mcp_warrant.host.trail import Trail
+from mcp_warrant.host.undo import UndoShelf
+
+
+@asynccontextmanager
+async def keeping_undo(shelf: UndoShelf | None, touches: Sequence[Touch], trail: Trail) -> AsyncIterator[None]:
+    if shelf is None or not written_files(touches):
+        yield
+        return
+    await asyncio.to_thread(shelf.keep, trail.id, touches)
+    try:
+        yield
+    finally:
+        await asyncio.to_thread(shelf.seal if trail.admitted else shelf.discard, trail.id)

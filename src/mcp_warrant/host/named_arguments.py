@@ -1,0 +1,93 @@
+"""Which arguments a schema names. JSON Schema lets others through by default; a guard can't."""
+
+from dataclasses import dataclass, field
+
+import jsonschema_rs
+
+from mcp_warrant.core.argument_path import Place
+from mcp_warrant.core.strict_json import Json, JsonObject
+from mcp_warrant.registry.schemas import compile_schema
+
+_BASE_URI = "urn:mcp-warrant:arguments"
+
+
+@dataclass
+class _Shape:
+    """All that some alternative schemas for one value say of its members."""
+
+    members: dict[str, list[Json]] = field(default_factory=dict)
+    patterns: dict[str, Json] = field(default_factory=dict)
+    others: list[Json] = field(default_factory=list)
+    items: list[Json] = field(default_factory=list)
+    free_form: bool = False
+
+
+class NamedArguments:
+    def __init__(self, schema: JsonObject) -> None:
+        self._schema = schema
+        self._shapes: dict[frozenset[int], _Shape] = {}
+        self._patterns: dict[str, jsonschema_rs.Validator] = {}
+
+    def first_unnamed(self, arguments: JsonObject) -> Place | None:
+        return self._first_unnamed(arguments, [self._schema], ())
+
+    def _first_unnamed(self, value: Json, schemas: list[Json], place: Place) -> Place | None:
+        shape = self._shape(schemas)
+        # Below the top, an object whose schema lists no members is meant to hold any.
+        is_open = bool(place) and (shape.free_form or not (shape.members or shape.patterns))
+        for key, member in value.items() if isinstance(value, dict) else enumerate(value):
+            described = shape.items if isinstance(key, int) else self._describing(key, shape)
+            if not described and isinstance(key, str) and not is_open:
+                return (*place, key)
+            if described and isinstance(member, dict | list):
+                unnamed = self._first_unnamed(member, described, (*place, key))
+                if unnamed is not None:
+                    return unnamed
+        return None
+
+    def _describing(self, key: str, shape: _Shape) -> list[Json]:
+        if key in shape.members:
+            return shape.members[key]
+        return [schema for pattern, schema in shape.patterns.items() if self._fits(pattern, key)] or shape.others
+
+    def _fits(self, pattern: str, key: str) -> bool:
+        if pattern not in self._patterns:
+            self._patterns[pattern] = compile_schema({"pattern": pattern})
+        return self._patterns[pattern].is_valid(key)
+
+    def _shape(self, schemas: list[Json]) -> _Shape:
+        identity = frozenset(map(id, schemas))
+        if identity not in self._shapes:
+            shape = self._shapes[identity] = _Shape()
+            for schema in self._alternatives(schemas):
+                _add(shape, schema)
+        return self._shapes[identity]
+
+    def _alternatives(self, schemas: list[Json]) -> list[JsonObject]:
+        found, unread, followed = [], list(schemas), set()
+        while unread:
+            schema = unread.pop()
+            if not isinstance(schema, dict):
+                continue
+            found.append(schema)
+            if isinstance(reference := schema.get("$ref"), str) and reference not in followed:
+                followed.add(reference)
+                resolver = jsonschema_rs.Registry([(_BASE_URI, self._schema)]).resolver(_BASE_URI)
+                unread.append(resolver.lookup(reference).contents)
+            unread += [branch for keyword in ("allOf", "anyOf", "oneOf") for branch in schema.get(keyword, ())]
+            unread += [schema.get("then"), schema.get("else"), *schema.get("dependentSchemas", {}).values()]
+        return found
+
+
+def _add(shape: _Shape, schema: JsonObject) -> None:
+    for name, member in schema.get("properties", {}).items():
+        shape.members.setdefault(name, []).append(member)
+    for name in schema.get("required") or ():
+        shape.members.setdefault(name, [True])
+    shape.patterns |= schema.get("patternProperties", {})
+    more = [schema.get(keyword, False) for keyword in ("additionalProperties", "unevaluatedProperties")]
+    shape.others += [extra for extra in more if extra is not False]
+    items = schema.get("items", [])
+    shape.items += [*schema.get("prefixItems", ()), *(items if isinstance(items, list) else [items])]
+    composed = {"properties", "patternProperties", "$ref", "allOf", "anyOf", "oneOf"} & schema.keys()
+    shape.free_form |= schema.get("type") == "object" and not composed

@@ -1,0 +1,111 @@
+"""Every file that a path could mean to the server."""
+
+import fnmatch
+import os
+import re
+import unicodedata
+from collections.abc import Iterator
+from urllib.parse import unquote
+
+from mcp_warrant.core.refusal import Code, Refusal
+
+MAX_PATH_LENGTH = 4096
+
+_LOCAL_FILE_URI = re.compile(r"file:(?://(?:localhost)?)?(/(?!/).*)", re.IGNORECASE | re.DOTALL)
+_WILDCARD = re.compile(r"[*?\[]")
+
+
+def is_file_uri(value: str) -> bool:
+    return value.lstrip()[:5].lower() == "file:"
+
+
+def is_usable(path: str) -> bool:
+    return len(path) <= MAX_PATH_LENGTH and "\0" not in path and not any(map(_is_surrogate, set(path)))
+
+
+def _is_surrogate(char: str) -> bool:
+    return "\ud800" <= char <= "\udfff"
+
+
+def absolute(value: str, folder: str) -> str:
+    """The path that a value names. Raises ValueError where that is open to doubt."""
+    path = _from_file_uri(value) if is_file_uri(value) else value
+    if not is_usable(path):
+        raise ValueError(f"a path has at most {MAX_PATH_LENGTH:,} characters, and no NUL or lone surrogate")
+    if os.path.isabs(path):
+        return path
+    joined = os.path.join(folder, os.path.expanduser(path))
+    # After a link, `..` means one thing as text and another to the kernel, so it stays for `forms` to judge.
+    return joined if ".." in path.split("/") else os.path.normpath(joined) + ("/" if path.endswith("/") else "")
+
+
+def _from_file_uri(uri: str) -> str:
+    local = _LOCAL_FILE_URI.fullmatch(uri)
+    path = unquote(local[1]) if local else ""
+    if not local or ".." in path.split("/") or set(uri) & set("\\?#") or not uri.isprintable():
+        raise ValueError("a file URI has to be file:///path, with no `..`, query, fragment or backslash")
+    return path
+
+
+def forms(path: str) -> list[str]:
+    """An absolute path as written, then as each kind of server resolves it."""
+    spellings = [path, os.path.normpath(path), path.rstrip(" \t\r\n\"'")]
+    if not path.isascii():
+        spellings += [unicodedata.normalize("NFC", path), unicodedata.normalize("NFD", path)]
+    return list(dict.fromkeys([spellings[1], *map(os.path.realpath, dict.fromkeys(spellings))]))
+
+
+def is_under(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
+
+
+class Explorer:
+    """Lists what folders hold and what globs match, within one call's allowance of entries."""
+
+    def __init__(self, allowance: int) -> None:
+        self._allowance = self._left = allowance
+
+    def holdings(self, folder: str) -> Iterator[str]:
+        """Everything beneath a folder, relative to it. Links are not followed."""
+        unvisited = [""]
+        while unvisited:
+            below = unvisited.pop()
+            for entry in self._entries(os.path.join(folder, below)):
+                yield os.path.join(below, entry.name)
+                if entry.is_dir(follow_symlinks=False):
+                    unvisited.append(os.path.join(below, entry.name))
+
+    def matches(self, pattern: str) -> list[str]:
+        """What a shell would expand an absolute glob to."""
+        if not _WILDCARD.search(pattern):
+            return []
+        first, *names = pattern.split(os.sep)
+        found = [first + os.sep]
+        for name in names:
+            found = [path for folder in found for path in self._matches_in(folder, name)]
+        return found
+
+    def _matches_in(self, folder: str, glob: str) -> list[str]:
+        if not _WILDCARD.search(glob):
+            return [os.path.join(folder, glob)]
+        if not (os.path.isdir(folder) and os.access(folder, os.R_OK)):
+            return []
+        shown = [entry.name for entry in self._entries(folder) if glob[0] == "." or entry.name[0] != "."]
+        return [os.path.join(folder, name) for name in fnmatch.filter(shown, glob)]
+
+    def _entries(self, folder: str) -> Iterator[os.DirEntry[str]]:
+        self._spend()
+        try:
+            with os.scandir(folder) as entries:
+                for entry in entries:
+                    self._spend()
+                    yield entry
+        except OSError as error:
+            reason = f"what {folder} holds can't be listed ({error.strerror})"
+            raise Refusal(Code.EFFECT_DENIED, reason, rule="unreadable_folder") from None
+
+    def _spend(self) -> None:
+        self._left -= 1
+        if self._left < 0:
+            reason = f"the call reaches more than {self._allowance:,} files, too many to judge"
+            raise Refusal(Code.TOO_LARGE, reason, rule="limits.folder_entries")

@@ -1,0 +1,168 @@
+"""Step 2: turn what the caller sent into the one value that is checked, shown, bound and sent."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from weakref import WeakKeyDictionary
+
+from mcp_warrant.core import argument_path, strict_json
+from mcp_warrant.core.argument_path import Place, select
+from mcp_warrant.core.call import Call, Principal, Tool
+from mcp_warrant.core.effects import FILE_KINDS, Effect, EffectKind, Touch
+from mcp_warrant.core.limits import Limits
+from mcp_warrant.core.refusal import Code, Refusal
+from mcp_warrant.core.strict_json import Json, JsonObject
+from mcp_warrant.host import paths, urls
+from mcp_warrant.host.arguments import ArgumentSchema, invalid
+from mcp_warrant.host.shell import command_line
+
+MAX_TOUCHES = 10_000
+
+_schemas: WeakKeyDictionary[Tool, ArgumentSchema] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    call: Call
+    touches: tuple[Touch, ...]
+
+
+def take_snapshot(tool: Tool, sent: Json, principal: Principal, policy_digest: str, limits: Limits) -> Snapshot:
+    arguments = _private_copy({} if sent is None else sent, limits)
+    if tool not in _schemas:
+        _schemas[tool] = ArgumentSchema(tool.definition["inputSchema"])
+    _schemas[tool].accept(arguments)
+    touches = find_touches(tool.effects, arguments, tool.root)
+    # One content can go to many targets, and is judged for each.
+    if sum(len(text) + 1 for touch in touches for text in touch.contents) > 4 * limits.message_bytes:
+        raise Refusal(Code.TOO_LARGE, "the call writes its content to too many targets", rule="limits.message_bytes")
+    return Snapshot(Call.freeze(tool, principal, policy_digest, arguments), touches)
+
+
+def _private_copy(sent: Json, limits: Limits) -> JsonObject:
+    if not isinstance(sent, dict):
+        raise invalid("the arguments have to be a JSON object")
+    try:
+        strict_json.require_depth(sent, limits.depth)
+        text = strict_json.dump(sent)
+        copy: JsonObject = strict_json.parse(text, limits.depth)
+    except strict_json.TooDeep as error:
+        raise Refusal(Code.TOO_LARGE, f"the arguments are {error}", rule="limits.depth") from None
+    except (TypeError, ValueError) as error:
+        raise invalid(f"the arguments are not JSON: {error}") from None
+    # Escapes make `text` longer than the message was, so only the UTF-8 form decides.
+    if len(text) > limits.message_bytes and len(strict_json.canonical(copy)) > limits.message_bytes:
+        reason = f"the arguments are larger than {limits.message_bytes:,} bytes"
+        raise Refusal(Code.TOO_LARGE, reason, rule="limits.message_bytes")
+    return copy
+
+
+def find_touches(effects: tuple[Effect, ...], arguments: JsonObject, root: str) -> tuple[Touch, ...]:
+    """What these arguments would touch. Makes their paths absolute, in place."""
+    reader = _TouchReader(effects, arguments, root)
+    try:
+        touches = tuple(islice((touch for effect in effects for touch in reader.touches(effect)), MAX_TOUCHES + 1))
+    except ValueError as error:
+        raise invalid(str(error)) from None
+    if len(touches) > MAX_TOUCHES:
+        raise Refusal(Code.TOO_LARGE, f"the call names more than {MAX_TOUCHES:,} paths, commands and URLs")
+    for place, path in reader.made_absolute.items():
+        argument_path.put(arguments, place, path)
+    return touches
+
+
+class _TouchReader:
+    def __init__(self, effects: tuple[Effect, ...], arguments: JsonObject, root: str) -> None:
+        self._effects, self._arguments, self._root = effects, arguments, root
+        self._companions: dict[tuple[str, Place], tuple[str, ...]] = {}
+        self._by_item: dict[tuple[str, int], dict[Place, list[Json]]] = {}
+        self.made_absolute: dict[Place, str] = {}
+
+    def touches(self, effect: Effect) -> Iterator[Touch]:
+        if effect.kind == EffectKind.SHELL_COMMAND:
+            yield from self._commands(effect)
+            return
+        for place, value in self._targets(effect):
+            contents, replaced = (
+                self._beside(effect.content, effect, place),
+                self._beside(effect.replaces, effect, place),
+            )
+            kind = self._kind_by_value(effect, value)
+            if kind is EffectKind.EGRESS:
+                yield Touch(kind, value, effect, contents)
+            elif kind is not None:
+                for folder in self._folders(effect, place):
+                    yield Touch(kind, self._path(effect, place, value, folder), effect, contents, replaced)
+
+    def _targets(self, effect: Effect) -> Iterator[tuple[Place, str]]:
+        unread = select(effect.arg, self._arguments)[::-1]
+        while unread:
+            place, value = unread.pop()
+            if isinstance(value, list):
+                unread += [((*place, index), item) for index, item in enumerate(value)][::-1]
+            elif isinstance(value, str):
+                yield place, value
+            elif not (value is None or isinstance(value, bool) or self._is_read_deeper(effect, value)):
+                raise ValueError(f"{effect.arg} has to be text, since it is judged as a {effect.kind}")
+
+    def _is_read_deeper(self, effect: Effect, value: Json) -> bool:
+        return isinstance(value, dict) and any(other.arg.startswith(effect.arg + ".") for other in self._effects)
+
+    def _kind_by_value(self, effect: Effect, value: str) -> EffectKind | None:
+        """None where another effect on the same argument judges this value."""
+        kinds = {other.kind for other in self._effects if other.arg == effect.arg}
+        is_url = urls.has_scheme(value) and not paths.is_file_uri(value)
+        if effect.kind != EffectKind.EGRESS:
+            return None if is_url and EffectKind.EGRESS in kinds else EffectKind(effect.kind)
+        if kinds & FILE_KINDS:
+            return EffectKind.EGRESS if is_url else None
+        return EffectKind.FILE_READ if paths.is_file_uri(value) else EffectKind.EGRESS if value else None
+
+    def _path(self, effect: Effect, place: Place, value: str, folder: str) -> str:
+        path = paths.absolute(value, folder)
+        if value and not (effect.base or effect.as_written or paths.is_file_uri(value)):
+            self.made_absolute[place] = path
+        return path
+
+    def _folders(self, effect: Effect, place: Place) -> list[str]:
+        return [paths.absolute(base, self._root) for base in self._beside(effect.base, effect, place)] or [self._root]
+
+    def _commands(self, effect: Effect) -> Iterator[Touch]:
+        for place, value in select(effect.arg.removesuffix(argument_path.EACH), self._arguments):
+            further = self._beside(effect.content, effect, place)
+            for line in _command_lines(value, further):
+                for folder in self._folders(effect, place):
+                    yield Touch(EffectKind.SHELL_COMMAND, line, effect, folder=os.path.normpath(folder))
+
+    def _beside(self, path: str | None, effect: Effect, place: Place) -> tuple[str, ...]:
+        """The values of a companion argument; in a list that both share, those of the same item."""
+        if path is None:
+            return ()
+        shared = argument_path.shared_steps(path, effect.arg)
+        depth = len(shared) if argument_path.EACH in shared else 0
+        if (path, depth) not in self._by_item:
+            items = self._by_item[path, depth] = {}
+            for where, value in select(path, self._arguments):
+                items.setdefault(where[:depth], []).append(value)
+        item = place[:depth]
+        if (path, item) not in self._companions:
+            self._companions[path, item] = tuple(_texts(self._by_item[path, depth].get(item, [])))
+        return self._companions[path, item]
+
+
+def _command_lines(value: Json, further: tuple[str, ...]) -> list[str]:
+    if isinstance(value, list):
+        words = list(_texts(value))
+        # A list whose first item is a whole command line is a list of commands, not one argv.
+        lines = words if words and len(words[0].split(maxsplit=1)) > 1 else []
+        return [command_line([*words, *further]), *lines]
+    return [f"{line} {command_line(further)}" if further else line for line in _texts([value])]
+
+
+def _texts(values: list[Json]) -> Iterator[str]:
+    for value in values:
+        if isinstance(value, list):
+            yield from _texts(value)
+        elif value is not None:
+            yield value if isinstance(value, str) else strict_json.canonical(value).decode(errors="surrogatepass")
