@@ -36,9 +36,9 @@ def run_batch(database: Database, new_transaction: Callable[[], Transaction], jo
                 transaction = new_transaction()  # the old one remembers what was rolled back
         if jobs[0].error is None or len(jobs) > 1:
             database.commit(durable)
-    except (StoreFailure, Contended) as error:
+    except Exception as error:
         for job in jobs:
-            job.error = error
+            job.error = error if isinstance(error, Contended) else StoreFailure(error)
     finally:
         database.rollback()
 

@@ -106,7 +106,7 @@ class Database(ABC):
 
     @abstractmethod
     def interrupt(self) -> None:
-        """From another thread: make a statement that hangs fail."""
+        """From another thread: make the work in progress fail."""
 
     @abstractmethod
     def close(self) -> None: ...

@@ -38,6 +38,13 @@ def parse_line(line: str) -> JsonObject:
     return fields
 
 
+def _readable(seq: int, line: str) -> JsonObject:
+    try:
+        return parse_line(line)
+    except strict_json.MalformedJson:
+        raise StoreFailure(f"entry {seq} is damaged") from None
+
+
 class Journal:
     """For the length of one transaction."""
 
@@ -47,7 +54,10 @@ class Journal:
 
     def append(self, fields: JsonObject) -> int:
         chain = self._database.own_chain()
-        previous = self._own_head or self._head(chain)
+        try:
+            previous = self._own_head or self._head(chain)
+        except Tampered as error:
+            raise StoreFailure(error) from None
         seq = self._database.next_seq(previous.seq)
         fields = {"seq": seq, "chain": chain, **fields}
         written = strict_json.dump(fields)
@@ -66,22 +76,22 @@ class Journal:
         return Head(rows[0][0], str(rows[0][1])) if rows else self.archived.get(chain, GENESIS)
 
     def entries(self, query: Query) -> list[JsonObject]:
-        clauses, values = query.clauses()
-        rows = self._database.rows(f"SELECT line FROM journal {clauses}", *values)
-        try:
-            return [parse_line(str(line)) for (line,) in rows]
-        except strict_json.MalformedJson:
-            raise StoreFailure("an entry is damaged; `mcp-warrant log verify` names it") from None
+        return [_readable(*row) for row in self._lines(query)]
+
+    def latest(self, query: Query, count: int) -> list[JsonObject]:
+        """The last entries that match, oldest first."""
+        return self.entries(replace(query, limit=count, newest_first=True))[::-1]
 
     def stream(self, query: Query) -> Iterator[JsonObject]:
-        """The entries of an oldest-first query, a page at a time."""
-        left = query.limit
-        while page := self.entries(replace(query, limit=min(left, PAGE))):
-            yield from page
-            after = page[-1].get("seq")
-            if not isinstance(after, int) or after <= (query.after or 0):
-                raise StoreFailure("an entry is damaged; `mcp-warrant log verify` names it")
-            query, left = replace(query, after=after), left - len(page)
+        """Every entry that matches, oldest first, read a page at a time."""
+        query = replace(query, limit=PAGE, newest_first=False)
+        while page := self._lines(query):
+            yield from (_readable(*row) for row in page)
+            query = replace(query, after=page[-1][0])
+
+    def _lines(self, query: Query) -> list[Row]:
+        clauses, values = query.clauses()
+        return self._database.rows(f"SELECT seq, line FROM journal {clauses}", *values)
 
     def span(self) -> range:
         """From the first `seq` to the last."""
@@ -91,7 +101,10 @@ class Journal:
     @cached_property
     def archived(self) -> Heads:
         signed = schema.read_meta(self._database, ARCHIVED)
-        return {} if signed is None else self._keys.read_signed(Purpose.ARCHIVED, signed).heads
+        try:
+            return {} if signed is None else self._keys.read_signed(Purpose.ARCHIVED, signed).heads
+        except Tampered as error:
+            raise Tampered(f"the record of what was archived is damaged: {error}") from None
 
     def authentic_rows(self) -> Iterator[Authentic]:
         page = self._database.rows(f"{_SELECT} ORDER BY seq LIMIT ?", PAGE)

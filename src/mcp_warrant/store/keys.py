@@ -4,13 +4,11 @@ import hmac
 import secrets
 from enum import StrEnum
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mcp_warrant.core import strict_json
 from mcp_warrant.core.chain import Checkpoint, Tampered, heads_from_json, heads_to_json
 from mcp_warrant.core.errors import ConfigError
-from mcp_warrant.system.files import replace_file
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -27,15 +25,8 @@ class Purpose(StrEnum):
     ARCHIVED = "archived"
 
 
-def folder_secret(folder: Path) -> str:
-    """The caller holds the folder's lock."""
-    file = folder / "key"
-    if not file.exists():
-        replace_file(file, f"{secrets.token_hex(32)}\n".encode())
-    secret = file.read_text(encoding="utf-8-sig", errors="replace").strip()
-    if len(secret) < SHORTEST_SECRET:
-        raise ConfigError("the key is damaged; restore this file from a backup", file)
-    return secret
+def new_secret() -> str:
+    return secrets.token_hex(32)
 
 
 class Keys:

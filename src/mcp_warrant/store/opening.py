@@ -1,7 +1,6 @@
 """Opening a store: its folder, its keys, its database and its upkeep."""
 
 import asyncio
-import secrets
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -12,12 +11,12 @@ import anyio
 from mcp_warrant.core.errors import ConfigError, WarrantError
 from mcp_warrant.store import schema
 from mcp_warrant.store.database import Database, StoreFailure
-from mcp_warrant.store.keys import Keys, folder_secret
+from mcp_warrant.store.keys import Keys, new_secret
 from mcp_warrant.store.sqlite import Sqlite, SqliteFile
 from mcp_warrant.store.store import Store
 from mcp_warrant.store.upkeep import Upkeep
 from mcp_warrant.store.witness import Witness, folder_lock
-from mcp_warrant.system.files import make_private_folder
+from mcp_warrant.system.files import make_private_folder, replace_file
 
 
 @asynccontextmanager
@@ -50,7 +49,9 @@ async def open_store(
 async def _open(folder: Path | None, url: str | None, shared_key: str | None, clock: Callable[[], float]) -> Store:
     if folder is not None:
         make_private_folder(folder)
-    keys = Keys(await _secret(folder, url) if shared_key is None else shared_key)
+    elif url is not None and shared_key is None:
+        raise ConfigError("PostgreSQL without a state folder needs `key`; make one with `openssl rand -hex 32`")
+    keys = await host_keys(folder, shared_key)
     if folder is not None and url is not None:
         folder /= "postgres"  # apart from the checkpoint of an earlier SQLite journal
         make_private_folder(folder)
@@ -69,13 +70,21 @@ async def _open(folder: Path | None, url: str | None, shared_key: str | None, cl
     return store
 
 
-async def _secret(folder: Path | None, url: str | None) -> str:
-    if folder is not None:
+async def host_keys(folder: Path | None, shared_key: str | None) -> Keys:
+    if shared_key is not None:
+        return Keys(shared_key)
+    if folder is None:
+        return Keys(new_secret())
+    file = folder / "key"
+    if not file.exists():
+        make_private_folder(folder)
         async with folder_lock(folder):
-            return folder_secret(folder)
-    if url is not None:
-        raise ConfigError("PostgreSQL without a state folder needs `key`; make one with `openssl rand -hex 32`")
-    return secrets.token_hex(32)
+            if not file.exists():
+                replace_file(file, f"{new_secret()}\n".encode())
+    try:
+        return Keys(file.read_text(encoding="utf-8-sig", errors="replace").strip())
+    except ConfigError:
+        raise ConfigError("the key is damaged; restore this file from a backup", file) from None
 
 
 async def _database(folder: Path | None, url: str | None, keys: Keys) -> Database:

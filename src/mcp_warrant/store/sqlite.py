@@ -30,7 +30,7 @@ class Sqlite(Database):
 
     def __init__(self, place: str = ":memory:", *, reading: bool = False) -> None:
         self._place, self._reading = place, reading
-        self._writer = secrets.token_hex(8)
+        self._writer, self._interrupted = secrets.token_hex(8), False
         self._connect()
 
     def _connect(self) -> None:
@@ -47,6 +47,8 @@ class Sqlite(Database):
         return StoreFailure(f"{self._place}: {error}")
 
     def rows(self, sql: str, *values: Value) -> list[Row]:
+        if self._interrupted:
+            raise StoreFailure("interrupted")
         try:
             return self._connection.execute(sql, values).fetchall()
         except sqlite3.Error as error:
@@ -100,7 +102,7 @@ class Sqlite(Database):
         return copy
 
     def interrupt(self) -> None:
-        self._connection.interrupt()
+        self._interrupted = True
 
     def close(self) -> None:
         self._connection.close()

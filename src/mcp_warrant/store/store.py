@@ -86,16 +86,22 @@ class Store:
 
     async def read(self, reader: Callable[[Journal], T]) -> T:
         """For long reads: run `reader` in a thread, on an unchanging view that holds up no writer."""
+        try:
+            return await self._read(self._database.snapshot(), reader)
+        except (StoreFailure, Contended) as error:
+            raise Unavailable(error) from None
 
-        def read_from(snapshot: Database) -> T:
+    async def _read(self, snapshot: Database, reader: Callable[[Journal], T]) -> T:
+        def read() -> T:
             with closing(snapshot):
                 snapshot.begin()
                 return reader(Journal(snapshot, self.keys))
 
         try:
-            return await asyncio.to_thread(read_from, self._database.snapshot())
-        except (StoreFailure, Contended) as error:
-            raise Unavailable(error) from None
+            return await asyncio.to_thread(read)
+        except asyncio.CancelledError:
+            snapshot.interrupt()
+            raise
 
     async def settle(self) -> None:
         """Finish what was handed in, and give what is owed a last while."""
@@ -152,19 +158,22 @@ class Store:
 
     async def _commit(self, jobs: list[Job]) -> StoreFailure | None:
         database = self._database
-        try:
-            if database.remote:
-                watchdog = self._loop.call_later(SILENCE_SECONDS, database.interrupt)
-                await self._loop.run_in_executor(self._thread, run_batch, database, self._new_transaction, jobs)
-                watchdog.cancel()
-            else:
-                run_batch(database, self._new_transaction, jobs)
-                if any(job.durable and job.error is None for job in jobs):
-                    await self._loop.run_in_executor(self._thread, database.flush)
-        except Exception as error:
-            for job in jobs:
-                job.error = job.error or StoreFailure(error)
+        if database.remote:
+            watchdog = self._loop.call_later(SILENCE_SECONDS, database.interrupt)
+            await self._loop.run_in_executor(self._thread, run_batch, database, self._new_transaction, jobs)
+            watchdog.cancel()
+        else:
+            run_batch(database, self._new_transaction, jobs)
+            await self._flush([job for job in jobs if job.durable and job.error is None])
         return next((job.error for job in jobs if isinstance(job.error, StoreFailure)), None)
+
+    async def _flush(self, jobs: list[Job]) -> None:
+        try:
+            if jobs:
+                await self._loop.run_in_executor(self._thread, self._database.flush)
+        except StoreFailure as error:
+            for job in jobs:
+                job.error = error
 
     async def _pay(self) -> None:
         while self._owed:

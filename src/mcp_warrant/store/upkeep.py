@@ -16,6 +16,8 @@ logger = logging.getLogger(__name__)
 
 TICK_SECONDS = 1.0
 SWEEP_SECONDS = 60
+PAUSE_SECONDS = 0.005
+"""Between two steps of a long deletion, so that other writers get their turn."""
 
 
 async def write_checkpoint(store: Store) -> None:
@@ -73,7 +75,7 @@ class Upkeep:
                 if time.monotonic() > pause_at:
                     self._next_sweep = pause_at
                     return
-                await asyncio.sleep(0.005)
+                await asyncio.sleep(PAUSE_SECONDS)
 
     async def _stopped_within(self, seconds: float) -> bool:
         with suppress(TimeoutError):
