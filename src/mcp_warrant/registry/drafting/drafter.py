@@ -1,14 +1,22 @@
 """Put a tier and effects together into a draft."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from mcp_warrant.core.argument_path import escape
 from mcp_warrant.core.call import Ask
 from mcp_warrant.core.effects import Effect, EffectKind, Tier
 from mcp_warrant.core.strict_json import JsonObject
-from mcp_warrant.registry.drafting import roles
+from mcp_warrant.registry.drafting.effects import effects_of
 from mcp_warrant.registry.drafting.outline import outline
-from mcp_warrant.registry.drafting.verbs import Act, verbs_of
+from mcp_warrant.registry.drafting.paths import Use
+from mcp_warrant.registry.drafting.roles import Role, findings
+from mcp_warrant.registry.drafting.tiers import weigh
+from mcp_warrant.registry.drafting.verbs import verbs_of
+
+_WEB_ADDRESS = re.compile(r"\s*+(?:https?|ftp|wss?):\S++\s*+", re.IGNORECASE)
+_LOCAL_PATH = re.compile(r"(?:file:|[~./])\S*+", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -17,34 +25,42 @@ class Draft:
     effects: tuple[Effect, ...]
     ask: Ask
     reasons: tuple[str, ...]
+    """For the tier first, then for each effect. They quote the definition, so they are untrusted text."""
     doubtful: bool
 
 
 def draft(definition: JsonObject, siblings: Sequence[JsonObject] = ()) -> Draft:
-    tool = outline(definition)
-    verb = max(verbs_of(tool), key=lambda verb: list(Act).index(verb.act), default=None)
-    tier = verb.act.tier if verb else Tier.READ if tool.read_only_hint else Tier.DESTRUCTIVE
-    keys = {argument.path for argument in tool.arguments}
-    effects = []
-    for argument in tool.arguments:
-        if not argument.is_free_text:
-            continue
-        if roles.names_command(argument):
-            effects.append(Effect(EffectKind.SHELL_COMMAND, argument.path))
-            tier = Tier.DESTRUCTIVE
-        elif roles.names_url(argument):
-            effects.append(Effect(EffectKind.EGRESS, argument.path))
-        elif roles.names_path(argument, tool):
-            within = argument.path == "repo_path" or "directory" in tool.name
-            base = "repo_path" if "repo_path" in keys and not within else None
-            kind = EffectKind.FILE_READ if tier is Tier.READ or base else EffectKind.FILE_WRITE
-            content = "content" if "content" in keys else None
-            removes = argument.path == "source"
-            effects.append(Effect(kind, argument.path, content, base, removes=removes, within=within))
-    ask = Ask.OVERWRITE if verb and verb.act is Act.WRITE and effects else Ask.ALWAYS
-    reason = f"`{verb.word}` in {verb.source} {verb.act.value}" if verb else "it has no known verb"
-    return Draft(tier, tuple(dict.fromkeys(effects)), ask, (reason,), verb is None)
+    """`siblings` are the server's tools, which show how it uses hints and whether it drives a browser."""
+    tool = outline(definition, siblings)
+    found = findings(tool)
+    verbs = verbs_of(tool, on_files=any(finding.role is Role.PATH for finding in found))
+    effects = effects_of(found, tool, verbs)
+    evidence = weigh(tool, verbs, effects)
+    tier = evidence[0].tier
+    writes_files = any(each.use in (Use.CHANGE, Use.OUTPUT) and not each.effect.within for each in effects)
+    spares_new_files = tier is Tier.DESTRUCTIVE and writes_files and all(each.only_overwrites for each in evidence)
+    reasons = [each.reason for each in evidence] + [each.reason for each in effects]
+    if spares_new_files:
+        reasons.append("its only danger is replacing a file, so a new file asks nobody")
+    return Draft(
+        tier=tier,
+        effects=tuple(each.effect for each in effects),
+        ask=Ask.OVERWRITE if spares_new_files else Ask.ALWAYS,
+        reasons=tuple(reasons),
+        doubtful=any(each.doubtful for each in evidence) or any(each.effect.as_written for each in effects),
+    )
 
 
 def draft_prompt(arguments: Mapping[str, str]) -> tuple[Effect, ...]:
-    return draft({"name": "get", "inputSchema": {"properties": {key: {} for key in arguments}}}).effects
+    """What a server may read or fetch to fill in a prompt. Prompts have no schema, so values count beside names."""
+    tool = outline({"inputSchema": {"properties": {key: {} for key in arguments}}})
+    named = {finding.argument.key: finding.role for finding in findings(tool)}
+    effects = []
+    for key, value in arguments.items():
+        if not key or not value:
+            continue
+        if _WEB_ADDRESS.fullmatch(value) or (named.get(key) is Role.URL and not _LOCAL_PATH.fullmatch(value)):
+            effects.append(Effect(EffectKind.EGRESS, escape(key)))
+        elif _LOCAL_PATH.fullmatch(value) or named.get(key) is Role.PATH:
+            effects.append(Effect(EffectKind.FILE_READ, escape(key), as_written=True))
+    return tuple(effects)

@@ -1,14 +1,15 @@
 """Names and descriptions, as words."""
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Sequence
 
 TEXT_LIMIT = 2000
 """How many characters of a name or description are read."""
 
 _WORD = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_SENTENCE_END = re.compile(r"[.!?](?:\s|$)|\n")
+_SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)[.!?](?:\s|$)|\n")
 _HEADING = re.compile(r"^(?:\[[^\]]*\]|[\w ]{1,30} \|)\s*")
+_PREPOSITIONS = frozenset({"as", "at", "by", "for", "from", "in", "into", "of", "on", "to", "with"})
 
 
 def vocabulary(text: str) -> frozenset[str]:
@@ -33,9 +34,14 @@ def first_sentence(text: str) -> str:
 def singular(word: str) -> str:
     if word.endswith("ies"):
         return f"{word[:-3]}y"
-    return word if word.endswith(("ss", "us")) else word.removesuffix("s")
+    return word if word.endswith(("ss", "us", "is")) or len(word) < 3 else word.removesuffix("s")
 
 
 def base_form(word: str, known: Container[str]) -> str:
     """The known verb of which this is the third person, or else the word itself."""
     return next((form for form in (word, singular(word), word.removesuffix("es")) if form in known), word)
+
+
+def before_preposition(words: Sequence[str]) -> Sequence[str]:
+    """`label` of `label to issue`. A preposition that comes first, as in `from file`, ends nothing."""
+    return words[: next((place for place, word in enumerate(words) if place and word in _PREPOSITIONS), None)]

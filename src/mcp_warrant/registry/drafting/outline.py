@@ -1,18 +1,24 @@
 """What the drafter reads of a definition: its words, its hints and a flat list of its arguments."""
 
+import re
 from collections import deque
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from urllib.parse import unquote
 
 from mcp_warrant.core.argument_path import EACH, escape
 from mcp_warrant.core.strict_json import Json, JsonObject
-from mcp_warrant.registry.drafting.language import first_sentence, prose, singular, words_of
+from mcp_warrant.registry.drafting.language import before_preposition, first_sentence, prose, singular, words_of
 
 MAX_SCHEMAS = 5000
 MAX_DEPTH = 32
 MAX_KEY = 200
+MAX_SIBLINGS = 200
+_ENOUGH_FOR_A_BLANKET = 10
+
+# A docstring's line for one argument: `path (str): where to save it`.
+_DOCUMENTED = re.compile(r"^[ \t*-]*+(?::param )?`?(\w++)`?(?: \([^)\n]*+\))?: (.*)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,11 @@ class Argument:
         return first_sentence(self.description)
 
     @property
+    def head(self) -> str:
+        """The word that says what it is: `file` in `sourceFiles` and in `files_to_stage`."""
+        return (before_preposition(self.words) or ("",))[-1]
+
+    @property
     def is_free_text(self) -> bool:
         return not self.choices and (not self.types or "string" in self.types)
 
@@ -51,27 +62,44 @@ class Outline:
     arguments: tuple[Argument, ...]
     gap: str | None
     """Why some arguments may be missing."""
+    drives_browser: bool
+    blanket_hint: bool
+    """Its server calls every tool destructive that it does not call read-only."""
 
     @cached_property
     def summary(self) -> str:
         return first_sentence(self.description)
 
+    @cached_property
+    def subject(self) -> frozenset[str]:
+        """The words of its name and of its description's first sentence."""
+        return frozenset(map(singular, self.name + words_of(self.summary)))
 
-def outline(definition: Json) -> Outline:
-    fields = _members(definition)
-    name, walk = fields.get("name"), _Walk(fields.get("inputSchema"))
-    arguments = tuple(walk.arguments())
+
+def outline(definition: Json, siblings: Sequence[Json] = ()) -> Outline:
+    fields, siblings = _members(definition), siblings[:MAX_SIBLINGS]
+    description = prose(fields.get("description")) or prose(fields.get("title"))
+    documented = dict(_DOCUMENTED.findall(description))
+    walk = _Walk(fields.get("inputSchema"))
+    arguments = tuple(
+        argument if argument.description else replace(argument, description=documented.get(argument.key.lower(), ""))
+        for argument in walk.arguments()
+    )
+    names = " ".join(prose(_members(sibling).get("name")) for sibling in siblings)
+    warnings = [_hint(sibling, "destructiveHint") for sibling in siblings if not _hint(sibling, "readOnlyHint")]
     return Outline(
-        name=words_of(name) if isinstance(name, str) else (),
-        description=prose(fields.get("description")) or prose(fields.get("title")),
-        read_only_hint=hint(fields, "readOnlyHint"),
-        destructive_hint=hint(fields, "destructiveHint"),
+        name=words_of(fields["name"]) if isinstance(fields.get("name"), str) else (),
+        description=description,
+        read_only_hint=_hint(fields, "readOnlyHint"),
+        destructive_hint=_hint(fields, "destructiveHint"),
         arguments=arguments,
         gap=walk.gap,
+        drives_browser="navigate" in names and "click" in names,
+        blanket_hint=len(warnings) >= _ENOUGH_FOR_A_BLANKET and all(warnings),
     )
 
 
-def hint(definition: Json, name: str) -> bool | None:
+def _hint(definition: Json, name: str) -> bool | None:
     value = _members(_members(definition).get("annotations")).get(name)
     return value if isinstance(value, bool) else None
 
@@ -117,9 +145,9 @@ class _Walk:
             yield self._resolve(reference), argument
         for keyword in ("allOf", "anyOf", "oneOf", "then", "else"):
             yield from ((_members(branch), argument) for branch in _listed(schema.get(keyword)))
-        for item in _listed(schema.get("items")) + _listed(schema.get("prefixItems")):
-            if argument.path:
-                yield _members(item), _item_of(argument)
+        items = _listed(schema.get("items")) + _listed(schema.get("prefixItems"))
+        if argument.path and (items or "array" in _texts(schema.get("type"))):
+            yield from ((_members(item), _item_of(argument)) for item in items or [None])
         required = _texts(schema.get("required"))
         for key, member in _members(schema.get("properties")).items():
             if 0 < len(key) <= MAX_KEY:

@@ -1,29 +1,168 @@
 """Whether an argument names a local path, a URL or a command."""
 
 import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum
 
-from mcp_warrant.registry.drafting.language import vocabulary
+from mcp_warrant.registry.drafting.language import singular, vocabulary, words_of
 from mcp_warrant.registry.drafting.outline import Argument, Outline
 
-FOLDER_NOUNS = vocabulary("cwd dir directory dirpath folder root workdir")
-_PATH_NOUNS = FOLDER_NOUNS | vocabulary("file filename filepath path")
-_ENDS = vocabulary("dest destination dst source src")
-_URL_NOUNS = vocabulary("endpoint href uri url webhook")
-_REMOTE_KEYS = vocabulary("bucket owner")
-_PATTERN = re.compile(r"\b(?:globs?|patterns?|regex\w*)\b")
+FOLDER_NOUNS = vocabulary("cwd dir directory dirname dirpath folder outdir root workdir")
+_PATH_NOUNS = FOLDER_NOUNS | vocabulary("dockerfile file filename filepath infile outfile path pathname")
+_PATH_FORMATS = vocabulary("directory-path file-path path")
+_ENDS = vocabulary("dest destination dst from input output source src target to")
+_OTHER_PATHS = vocabulary("""
+    api attribute category class container cookie device element exclude field import include json key member module
+    mount name namespace node object pod property remote request route select symbol tree url x""")
+# Whatever its description mentions, an argument that ends in one of these is about a path or a URL, not one itself.
+_ABOUT = vocabulary("""
+    body code command content description encoding expression extension filter format glob hash id message pattern
+    prefix prompt query regex selector suffix text title type""")
+_PATTERN = re.compile(r"^(?:\S+ ){0,3}(?:glob|regex|regexp|regular expression|pattern|filter|substring)s?\b")
+_SAYS_PATH = re.compile(
+    r"\b(?:(?:file|folder|directory|filesystem|absolute|local|output) ?paths?|paths? (?:to|of|where|for))\b"
+    r"|^(?:\w+ ){0,3}director(?:y|ies)\b"
+)
+_SAYS_OTHER_PATH = re.compile(
+    r"\b(?:api|url|json|xml|dot|field|key|property|endpoint|request|name|node|object|module|import) ?path"
+    r"|\b(?:in|inside|within|on|from) (?:the |a )?(?:container|pod|device|remote|bucket|sandbox)"
+    r"|\bpath (?:to|of) (?:the |a )?(?:field|key|property|element|node|value|endpoint)\b"
+)
+
+_REMOTE_KEYS = vocabulary("bucket mailbox owner pod container")
+_REMOTE_IDS = vocabulary("account drive project repo repository sandbox site workspace")
+_REMOTE_PLACES = vocabulary("""
+    bitbucket bucket confluence drive dropbox email ftp gcs gitea github gitlab imap mailbox nextcloud onedrive sftp
+    sharepoint webdav""")
+_LOCAL_WORDS = vocabulary("attachment download host local output save upload")
+_SAYS_LOCAL = re.compile(r"\b(?:local(?:ly)?|absolute|disk|machine|filesystem|saved?|attach|upload)\b")
+
+_URL_NOUNS = vocabulary("href url webhook website")
+_MAYBE_URL_NOUNS = vocabulary("endpoint link uri")
+_SAYS_URL = re.compile(r"^(?:\S+ ){0,4}urls?\b|\b(?:or|and) (?:an? |the )?(?:\S+ )?urls?\b")
+_MENTIONS_WEB = re.compile(r"\burls?\b|\bhttps?\b|\bweb")
+_MENTIONS_FILE = re.compile(r"\bfile:|\blocal (?:file|path)|\b(?:file|filesystem|absolute) ?path|\bpath or|\bor path")
+_REQUEST_HOLDERS = vocabulary("attachment config document file image input option page param request source webhook")
+
+_COMMAND_NOUNS = vocabulary("argv cmd cmdline command executable shell")
+_WORD_LISTS = vocabulary("arg argument argv")
+_RUNS = vocabulary("exec execute run spawn")
+_TERMINALS = vocabulary("bash process repl shell terminal")
 
 
-def names_path(argument: Argument, tool: Outline) -> bool:
-    if not argument.words or _PATTERN.search(argument.summary):
-        return False
-    if any(other.key in _REMOTE_KEYS for other in tool.arguments):
-        return False
-    return argument.words[-1] in _PATH_NOUNS or (argument.words[-1] in _ENDS and "file" in tool.description)
+class Role(Enum):
+    PATH = "a local path"
+    URL = "a URL"
+    COMMAND = "a command"
 
 
-def names_url(argument: Argument) -> bool:
-    return argument.format in ("uri", "url") or (bool(argument.words) and argument.words[-1] in _URL_NOUNS)
+@dataclass(frozen=True)
+class Finding:
+    argument: Argument
+    role: Role
+    evidence: str
+    """What showed it, as a reason names it."""
 
 
-def names_command(argument: Argument) -> bool:
-    return bool(argument.words) and argument.words[-1] in ("argv", "cmd", "command")
+def findings(tool: Outline) -> list[Finding]:
+    remote = _is_remote(tool)
+    found = []
+    for argument in tool.arguments:
+        if argument.is_free_text and not _PATTERN.match(argument.summary):
+            found += [Finding(argument, role, evidence) for role, evidence in _roles(argument, tool, remote)]
+    if _RUNS & set(tool.name) and not any(finding.role is Role.COMMAND for finding in found):
+        found += [Finding(words, Role.COMMAND, "its name and the tool's") for words in word_lists(tool)[:1]]
+    return found
+
+
+def word_lists(tool: Outline) -> list[Argument]:
+    """The arguments that hold a command's further words."""
+    return [argument for argument in tool.arguments if argument.head in _WORD_LISTS and argument.is_free_text]
+
+
+def _roles(argument: Argument, tool: Outline, remote: bool) -> Iterator[tuple[Role, str]]:
+    if evidence := _command_evidence(argument, tool):
+        yield Role.COMMAND, evidence
+        return
+    as_path, as_url = _path_evidence(argument, tool), _url_evidence(argument)
+    if as_path and not as_url and _may_be_url(argument, tool):
+        as_url = "the tool's description"
+    if as_url and not as_path and _MENTIONS_FILE.search(argument.description or tool.summary):
+        as_path = "a description"
+    if as_path and (not remote or _is_local(argument, tool)):
+        yield Role.PATH, as_path
+    if as_url and not _is_only_stored(argument):
+        yield Role.URL, as_url
+
+
+def _path_evidence(argument: Argument, tool: Outline) -> str | None:
+    words, head = argument.words, argument.head
+    if argument.format in _PATH_FORMATS:
+        return "its format"
+    if head in _ABOUT or (_SAYS_OTHER_PATH.search(argument.summary) and not _SAYS_LOCAL.search(argument.summary)):
+        return None
+    if head in _PATH_NOUNS or words[-2:] == ("file", "name") or ("or" in words and _PATH_NOUNS & set(words)):
+        other = head == "path" and _OTHER_PATHS.intersection(words[-2:-1]) and "file" not in argument.summary
+        return None if other else "its name"
+    if _SAYS_PATH.search(argument.summary):
+        return "its description"
+    about_files = (FOLDER_NOUNS | {"file"}) & (set(map(singular, words_of(argument.summary))) or tool.subject)
+    if len(words) == 1 and head in _ENDS and about_files and not argument.parent:
+        return "its name and a description"
+    return None
+
+
+def _may_be_url(argument: Argument, tool: Outline) -> bool:
+    if "url" in argument.words or _MENTIONS_WEB.search(argument.summary):
+        return True
+    has_flag = any(other.words == ("is", "url") for other in tool.arguments)
+    return has_flag and argument.required
+
+
+def _is_remote(tool: Outline) -> bool:
+    """Whether the tool's paths are in somebody else's store, unless they say otherwise."""
+    for argument in tool.arguments:
+        words = argument.words
+        if not argument.parent and words and (words[0] in _REMOTE_KEYS and words[1:] in ((), ("id",), ("name",))):
+            return True
+        if len(words) == 2 and words[0] in _REMOTE_IDS and words[1] in ("id", "slug"):
+            return True
+    return bool(_REMOTE_PLACES & tool.subject)
+
+
+def _is_local(argument: Argument, tool: Outline) -> bool:
+    transfers = {"attach", "attachment", "download", "upload"} & set(tool.name) and "file" in "".join(argument.words)
+    return bool(transfers or _LOCAL_WORDS & set(argument.words) or _SAYS_LOCAL.search(argument.summary))
+
+
+def _url_evidence(argument: Argument) -> str | None:
+    head = argument.head
+    if argument.format in ("iri", "uri", "url"):
+        return "its format"
+    if head in _URL_NOUNS or argument.words == ("host",):
+        return "its name"
+    if head in _MAYBE_URL_NOUNS and (not argument.description or _MENTIONS_WEB.search(argument.description)):
+        return "its name"
+    if head not in _ABOUT and _SAYS_URL.search(argument.summary):
+        return "its description"
+    return None
+
+
+def _is_only_stored(argument: Argument) -> bool:
+    """A URL deep in a record, such as a page's `cover.external.url`, is data that nobody fetches."""
+    holders = {singular(word) for word in words_of(argument.parent)}
+    return bool(holders) and not holders & (_REQUEST_HOLDERS | _URL_NOUNS)
+
+
+def _command_evidence(argument: Argument, tool: Outline) -> str | None:
+    if (argument.head in _COMMAND_NOUNS and "sub" not in argument.words) or argument.words[-2:] == ("command", "line"):
+        return "its name"
+    if argument.parent:
+        return None
+    on_this_machine = not tool.drives_browser or "process" in tool.description
+    if argument.head in ("code", "script") and _RUNS & set(tool.name) and on_this_machine:
+        return "its name and the tool's"
+    if argument.head in ("input", "key", "text") and _TERMINALS & set(tool.name) and not tool.read_only_hint:
+        return "its name and the tool's"
+    return None

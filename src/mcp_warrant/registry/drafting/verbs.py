@@ -1,69 +1,27 @@
 """What a tool says that it does: the verbs of its name, its description and its choice of operations."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from enum import Enum
+from dataclasses import dataclass, replace
 
 from mcp_warrant.core.effects import Tier
-from mcp_warrant.registry.drafting.language import base_form, vocabulary, words_of
+from mcp_warrant.registry.drafting.language import base_form, before_preposition, singular, vocabulary, words_of
+from mcp_warrant.registry.drafting.lexicon import ACTS, Act, meaning
 from mcp_warrant.registry.drafting.outline import Outline
-
-
-class Act(Enum):
-    """The kinds of verb, from the mildest to the gravest."""
-
-    LOOK = "only looks"
-    ADD = "adds or arranges, which can be taken back"
-    WRITE = "writes over what was there"
-    CHANGE = "changes what was there"
-    REMOVE = "removes or ends something"
-    SEND = "reaches other people or systems"
-    RUN = "runs or triggers whatever it is given"
-
-    @property
-    def tier(self) -> Tier:
-        return {Act.LOOK: Tier.READ, Act.ADD: Tier.REVERSIBLE}.get(self, Tier.DESTRUCTIVE)
-
-
-_VERBS = {
-    Act.LOOK: """
-        analyse analyze ask audit browse calculate cat check compare compute convert count crawl describe detect diff
-        discover display echo emulate estimate examine explain explore extract fetch find focus geocode get glob grep
-        head hover inspect lint list locate look lookup ls map measure monitor navigate parse peek ping poll preview
-        query read recall recommend research resize resolve retrieve return scan scrape screenshot scroll search show
-        snapshot stat suggest summarise summarize think translate validate verify view visit wait watch""",
-    Act.ADD: """
-        activate add annotate append archive assign attach bookmark branch checkout clone commit configure connect
-        copy create disconnect draft duplicate fill fork format generate group highlight index init initialise
-        initialize insert label link lock make mark mkdir move new open pin react record refresh register remember
-        rename reopen select snooze stage star stash subscribe switch tag toggle unarchive unlock unpin unstage use""",
-    Act.WRITE: "download dump export put save store write",
-    Act.CHANGE: """
-        alter amend apply change disable edit enable fix import merge migrate modify overwrite patch pull rebase
-        replace reset restore revert rewrite rollback rotate scale set sync update upgrade upsert""",
-    Act.REMOVE: """
-        abort cancel clean cleanup clear close del delete destroy discard drain drop empty erase evict expire flush
-        forget kill prune purge remove revoke rm rmdir shutdown stop terminate trash truncate uninstall unlink wipe""",
-    Act.SEND: """
-        approve book broadcast buy charge comment deploy email forward grant invite notify order pay post publish push
-        refund reject release reply respond sell send share submit transfer tweet upload""",
-    Act.RUN: """
-        build call click dispatch drag eval evaluate exec execute install interact invoke launch press reboot restart
-        retry run spawn start swipe tap trigger type""",
-}
-ACTS = {verb: act for act, verbs in _VERBS.items() for verb in verbs.split()}
 
 # As often a thing as a deed: in `branch_list` and `commit_search` the last word is the verb.
 _ALSO_NOUNS = vocabulary("""
-    archive book bookmark branch build call change charge comment commit draft email format group index label link
-    lock map merge monitor order patch pin post pull query record release run snapshot stage stash store tag transfer
-    trigger type""")
+    archive book bookmark branch build call change charge comment commit draft email end format forward group index
+    label link lock map merge monitor order patch pin post pull query record release research run set snapshot stage
+    stash store tag transfer trigger type""")
+# These count wherever they stand in a name, as in `search_replace`.
+_ALARMS = vocabulary("delete destroy erase exec execute kill overwrite purge remove replace send wipe write")
 # These take their meaning from what follows: `start_search` only looks.
 _AUXILIARIES = vocabulary("execute perform post run start stop take")
-_LOOKING_NOUNS = vocabulary("analysis audit check crawl research scan screenshot search snapshot")
-_REPORTS = vocabulary(
-    "blame detail details health help history info log logs overview stats status summary tree version"
-)
+_LOOKING_NOUNS = vocabulary("analysis audit check crawl lookup research scan screenshot search snapshot trace")
+_REPORTS = vocabulary("blame detail health help history info log overview stat status summary tree usage version")
+# A description uses these for reading too: "Send a query", "Pull the latest prices".
+_LOOSE = vocabulary("apply download dump export perform pull run send stop submit")
+_NOT_A_VERB_YET = vocabulary("a an batch bulk this to tool use will")
 _OPERATION_KEYS = vocabulary("action cmd command method mode op operation subcommand verb")
 _JOINERS = vocabulary("and or then")
 
@@ -74,50 +32,97 @@ class Verb:
     act: Act
     source: str
     """Where it was found, as a reason names it."""
+    object: str = ""
+    """What it acts on: `file` in `delete_file`."""
 
 
-def verbs_of(tool: Outline) -> list[Verb]:
+def verbs_of(tool: Outline, *, on_files: bool) -> list[Verb]:
     """The tool's own verb comes first."""
-    named = [Verb(word, ACTS.get(word, Act.LOOK), "its name") for word in _name_verbs(tool.name)]
-    described = [Verb(word, ACTS[word], "its description") for word in _summary_verbs(tool.summary)]
-    if named and described and named[0].word in _ALSO_NOUNS and named[0].word == tool.name[-1]:
-        named = named if described[0].act not in (Act.LOOK, Act.ADD) else []
+    named = [_verb(tool.name, place, "its name") for place in _name_verbs(tool.name)]
+    described = _summary_verbs(tool.summary)
+    if named and described and _is_a_noun(named[0], tool.name, described[0]):
+        named = []
     if named:
-        # A description words things loosely ("Run a search"), so only its plainest warnings outweigh the name.
-        described = [verb for verb in described if verb.act in (Act.REMOVE, Act.SEND) and verb.word != "stop"]
-    return [*named, *described, *_operations(tool)]
+        described = [verb for verb in described if _outweighs_the_name(verb) and verb.word != named[0].word]
+    return [_in_context(verb, tool, on_files) for verb in (*named, *described, *_operations(tool))]
 
 
-def _name_verbs(name: Sequence[str]) -> list[str]:
+def _verb(words: Sequence[str], place: int, source: str) -> Verb:
+    phrase = before_preposition(words[place:])
+    thing = singular(phrase[-1]) if len(phrase) > 1 else singular(words[place - 1]) if place else ""
+    return Verb(words[place], ACTS.get(words[place], Act.LOOK), source, thing)
+
+
+def _name_verbs(name: Sequence[str]) -> list[int]:
+    last = len(name) - 1
+    reports = bool(name) and singular(name[last]) in _REPORTS
     places = [place for place, word in enumerate(name) if word in ACTS]
     if not places:
-        return [word for word in name[-1:] if word in _REPORTS]
+        return [last] if reports else []
     first = places[0]
-    if name[first] in _AUXILIARIES and name[-1] in _LOOKING_NOUNS:
-        return [name[-1]]
-    if name[first] in _ALSO_NOUNS:
+    if name[first] in _AUXILIARIES and name[last] in _LOOKING_NOUNS and len(places) == 1 + (last in places):
+        return [last]
+    if name[first] in _ALSO_NOUNS and (first or name[last] in ACTS):
         first = next((place for place in places if name[place] not in _ALSO_NOUNS), first)
-    return [name[place] for place in places if place == first or (place > first and name[place - 1] in _JOINERS)]
+    further = (
+        place
+        for place in places
+        if name[place - 1] in _JOINERS or (name[place] in _ALARMS and not reports) or _closes(name, place, first)
+    )
+    return [first, *(place for place in further if place > first)]
 
 
-def _summary_verbs(summary: str) -> list[str]:
+def _closes(name: Sequence[str], place: int, first: int) -> bool:
+    """Whether the name goes on from a thing to a deed, as in `search_index_reset`."""
+    return place == len(name) - 1 and place > first + 1 and name[place] not in _ALSO_NOUNS
+
+
+def _is_a_noun(named: Verb, name: Sequence[str], described: Verb) -> bool:
+    """`git_branch`, "List branches"; `api_post_page`, "Create a page"."""
+    return named.word in _ALSO_NOUNS and named.word != name[0] and described.act.tier is not Tier.DESTRUCTIVE
+
+
+def _outweighs_the_name(verb: Verb) -> bool:
+    if verb.word in _LOOSE:
+        return verb.word == "send" and verb.object not in ("query", "request")
+    return verb.act not in (Act.LOOK, Act.RUN) and verb.word not in ("generate", "open", "use")
+
+
+def _summary_verbs(summary: str) -> list[Verb]:
     """The verb that opens the sentence, and those joined to it: "List, create or delete tags"."""
-    words = [base_form(word, ACTS) for word in words_of(summary.replace(",", " or ").replace("/", " or "))]
-    first = next((place for place, word in enumerate(words[:3]) if word in ACTS), None)
-    if first is None:
+    written = words_of(summary.replace(",", " or ").replace(":", " or "))
+    words = [base_form(word, ACTS) for word in written]
+    first = next((place for place, word in enumerate(words) if word not in _NOT_A_VERB_YET and word[-2:] != "ly"), 0)
+    if words[first : first + 1] == ["manage"]:
+        opening = []
+    elif words and words[first] in ACTS:
+        looks = words[first] in _AUXILIARIES and _LOOKING_NOUNS.intersection(words[first : first + 4])
+        opening = [Verb(min(looks), Act.LOOK, "its description") if looks else _verb(words, first, "its description")]
+    else:
         return []
-    joined = [
-        word
+    # Further verbs count while the list of verbs goes on. Later in the sentence, only alarming ones do.
+    end = next((at for at in range(first, len(words)) if words[at] not in ACTS and words[at] not in _JOINERS), None)
+    listed = range(first, len(words) if end is None or not opening else end)
+    return opening + [
+        _verb(words, place, "its description")
         for place, word in enumerate(words)
-        if place > first and word in ACTS and words[place - 1] in _JOINERS and word not in _ALSO_NOUNS
+        if place > first and words[place - 1] in _JOINERS and word in ACTS and word not in _ALSO_NOUNS
+        if place in listed or (word in _ALARMS and (word != written[place]) == (words[first] != written[first]))
     ]
-    return [words[first], *joined]
 
 
 def _operations(tool: Outline) -> Iterator[Verb]:
     for argument in tool.arguments:
-        if argument.words and argument.words[-1] in _OPERATION_KEYS:
-            for choice in argument.choices:
-                for word in words_of(choice)[:1]:
-                    if word in ACTS:
-                        yield Verb(word, ACTS[word], f"a choice of `{argument.path}`")
+        holder = singular("".join(words_of(argument.parent))) if argument.head == "type" else argument.head
+        if holder in _OPERATION_KEYS:
+            for words in map(words_of, argument.choices):
+                if words and words[0] in ACTS:
+                    yield _verb(words, 0, f"a choice of `{argument.path}`")
+
+
+def _in_context(verb: Verb, tool: Outline, on_files: bool) -> Verb:
+    # `browser_tabs` with the action `close` closes a tab; `driver_close` is told by its description.
+    thing = verb.object or singular("".join(tool.name[-1:]))
+    if tool.drives_browser and tool.name[-1:] == (verb.word,) and "browser" in tool.subject:
+        thing = "browser"
+    return replace(verb, act=meaning(verb.word, thing, in_browser=tool.drives_browser, on_files=on_files))

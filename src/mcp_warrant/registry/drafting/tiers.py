@@ -1,0 +1,117 @@
+"""Weigh the evidence for a tool's tier. The gravest piece decides, so a hint can raise a tier but not lower it."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from mcp_warrant.core.effects import EffectKind, Tier
+from mcp_warrant.registry.drafting.effects import DraftedEffect
+from mcp_warrant.registry.drafting.language import vocabulary
+from mcp_warrant.registry.drafting.lexicon import Act
+from mcp_warrant.registry.drafting.outline import Outline
+from mcp_warrant.registry.drafting.paths import Use
+from mcp_warrant.registry.drafting.verbs import Verb
+
+_QUERY_LANGUAGE = re.compile(r"\b(?:sql|cypher|graphql|cql|sparql)\b")
+_SURELY_READS = vocabulary("analyse analyze describe explain read validate")
+_FORCES = vocabulary("delete force hard overwrite purge")
+_NO_WAY_BACK = re.compile(r"\b(?:irreversibl[ey]|can(?:no|')t be undone|permanently (?:delete|remove))")
+
+
+@dataclass(frozen=True)
+class Evidence:
+    tier: Tier
+    reason: str
+    doubtful: bool = False
+    only_overwrites: bool = False
+    """The danger is gone if every file that the call names is new."""
+
+
+def weigh(tool: Outline, verbs: Sequence[Verb], effects: Sequence[DraftedEffect]) -> list[Evidence]:
+    """All the evidence for the gravest tier that has any."""
+    found = [*_from_verbs(tool, verbs, effects), *_from_effects(effects, verbs), *_from_arguments(tool, verbs)]
+    found += _from_hints(tool, _gravest(found), effects)
+    tier = _gravest(found)
+    return [evidence for evidence in found if evidence.tier is tier]
+
+
+def _gravest(found: Sequence[Evidence]) -> Tier:
+    return max((evidence.tier for evidence in found), key=list(Tier).index)
+
+
+def _from_verbs(tool: Outline, verbs: Sequence[Verb], effects: Sequence[DraftedEffect]) -> Iterator[Evidence]:
+    if tool.gap:
+        yield Evidence(Tier.DESTRUCTIVE, f"{tool.gap}, so effects may be missing", doubtful=True)
+    if not verbs:
+        yield _from_hints_alone(tool)
+        return
+    verb = max(verbs, key=lambda verb: verb.act.gravity)
+    # If the path may be left out, the tool writes somewhere that the call does not name.
+    names_its_file = any(each.use in (Use.OUTPUT, Use.CHANGE) and _is_named_file(each) for each in effects)
+    phrase = f"{verb.word} {verb.object}".strip()
+    yield Evidence(
+        verb.act.tier,
+        f"`{phrase}` in {verb.source} {verb.act.value}",
+        only_overwrites=verb.act is Act.WRITE and names_its_file,
+    )
+    if verb.act is Act.ADD and _NO_WAY_BACK.search(tool.description):
+        yield Evidence(Tier.DESTRUCTIVE, "its description says that it can't be undone")
+
+
+def _is_named_file(drafted: DraftedEffect) -> bool:
+    return drafted.finding.argument.required and not drafted.effect.within
+
+
+def _from_hints_alone(tool: Outline) -> Evidence:
+    if tool.read_only_hint:
+        return Evidence(Tier.READ, "it has no known verb, and the server calls it read-only", doubtful=True)
+    if tool.destructive_hint is False:
+        return Evidence(Tier.REVERSIBLE, "it has no known verb, and the server calls it not destructive", doubtful=True)
+    return Evidence(
+        Tier.DESTRUCTIVE, "it has no known verb, and what can't be classified is destructive", doubtful=True
+    )
+
+
+def _from_effects(effects: Sequence[DraftedEffect], verbs: Sequence[Verb]) -> Iterator[Evidence]:
+    makes_the_folder = bool(verbs) and verbs[0].word in ("clone", "create", "init", "make", "mkdir", "new")
+    for each in effects:
+        effect = each.effect
+        if effect.kind == EffectKind.SHELL_COMMAND:
+            yield Evidence(Tier.DESTRUCTIVE, f"it runs `{effect.arg}`")
+        elif effect.removes:
+            yield Evidence(Tier.DESTRUCTIVE, f"it takes away what is at `{effect.arg}`")
+        elif each.use is Use.OUTPUT and not effect.within:
+            yield Evidence(Tier.DESTRUCTIVE, f"it can replace the file at `{effect.arg}`", only_overwrites=True)
+        elif each.use is Use.OUTPUT and not makes_the_folder:
+            yield Evidence(Tier.DESTRUCTIVE, f"it can replace files in the folder `{effect.arg}`")
+
+
+def _from_arguments(tool: Outline, verbs: Sequence[Verb]) -> Iterator[Evidence]:
+    looks = all(verb.act is Act.LOOK for verb in verbs)
+    for argument in tool.arguments:
+        is_query = argument.head in ("query", "statement") and _QUERY_LANGUAGE.search(argument.summary or tool.summary)
+        if argument.is_free_text and (argument.head in ("cypher", "sql") or is_query):
+            reads = bool(verbs) and verbs[0].word in _SURELY_READS
+            tier = Tier.READ if reads else Tier.DESTRUCTIVE
+            yield Evidence(tier, f"`{argument.path}` takes statements that only the server can hold to reading", reads)
+        elif "boolean" in argument.types and argument.words and argument.words[0] in _FORCES:
+            if argument.words[0] in ("delete", "purge") or not looks:
+                reason = f"its flag `{argument.path}` lets it destroy something"
+                yield Evidence(Tier.DESTRUCTIVE, reason, only_overwrites=argument.words[0] == "overwrite")
+
+
+def _from_hints(tool: Outline, tier: Tier, effects: Sequence[DraftedEffect]) -> list[Evidence]:
+    if tier is Tier.DESTRUCTIVE or tool.read_only_hint:
+        disagrees = tool.read_only_hint and (tier is not Tier.READ or tool.destructive_hint)
+        if tool.destructive_hint and tier is not Tier.DESTRUCTIVE:
+            return [Evidence(Tier.DESTRUCTIVE, "the server calls it both read-only and destructive", doubtful=True)]
+        return [Evidence(tier, "the server calls it read-only, which lowers nothing", True, True)] if disagrees else []
+    if tool.destructive_hint and tool.blanket_hint:
+        return [Evidence(tier, "the server calls it destructive, but says so of all that is not read-only", True)]
+    if tool.destructive_hint:
+        return [Evidence(Tier.DESTRUCTIVE, "the server calls it destructive", doubtful=True)]
+    # Servers count loading a page as a change.
+    loads_pages = tool.drives_browser or any(each.effect.kind == EffectKind.EGRESS for each in effects)
+    if tier is Tier.READ and tool.read_only_hint is False and not loads_pages:
+        return [Evidence(Tier.REVERSIBLE, "the server says that it is not read-only", doubtful=True)]
+    return []
