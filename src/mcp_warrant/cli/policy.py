@@ -37,8 +37,8 @@ def check(
     print(f"Its pin, for `extends`: #{pin}")
 
 
-@_policy.command()
-def test(
+@_policy.command("test")
+def run_tests(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="HushSpec evaluator test files.")],
     project: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Judge as the gateway would, with ./ as this folder.")

@@ -1,6 +1,6 @@
 """What a policy is asked, and what it answers."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
@@ -43,3 +43,16 @@ class Context:
     values: Mapping[str, Json] = field(default_factory=dict)
     """By their top-level names: user, environment, deployment, agent, session, request, custom."""
     counters: Mapping[str, int] = field(default_factory=dict)
+
+
+def strings_in(value: Json) -> Iterator[str]:
+    """Every key and string of a call's arguments: the content that the call sends."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict):
+        for key, member in value.items():
+            yield key
+            yield from strings_in(member)
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from strings_in(item)

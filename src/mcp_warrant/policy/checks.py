@@ -5,7 +5,8 @@ patterns mean what they should on this machine; without one, exactly what the sp
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import TypeAlias
 
@@ -22,24 +23,30 @@ Check: TypeAlias = Callable[[Action, bytes], Decision | None]
 
 ALLOW, WARN, DENY = Verdict.ALLOW, Verdict.WARN, Verdict.DENY
 _SEVERITIES = ("critical", "error", "warn")
+_HOSTS_REMEMBERED = 1024
 
 
-def _decision(
-    rule: Rule[document.Block], verdict: Verdict, reason: str, key: str, index: int | None = None
-) -> Decision:
-    """Named after the key, and placed at its entry."""
-    place = rule.source.place(key) if index is None else rule.source.place(key, index)
-    return Decision(verdict, dotted("rules", rule.name, key), reason, place)
+def _decision(rule: Rule[document.Block], verdict: Verdict, reason: str, key: str) -> Decision:
+    return Decision(verdict, dotted("rules", rule.name, key), reason, rule.source.place(key))
+
+
+def _listed(rule: Rule[document.Block], verdict: Verdict, reason: str, key: str) -> dict[str, Decision]:
+    """A decision for each entry of a list, placed at that entry's line. `{}` in the reason stands for the entry."""
+    name = dotted("rules", rule.name, key)
+    return {
+        entry: Decision(verdict, name, reason.format(entry), rule.source.place(key, index))
+        for index, entry in enumerate(getattr(rule.block, key))
+    }
+
+
+def _by_default(rule: Rule[document.Egress | document.ToolAccess], subject: str) -> Decision:
+    default = rule.block.default
+    reason = f"the {subject} is not listed, and the default is {default}"
+    return _decision(rule, ALLOW if default == "allow" else DENY, reason, "default")
 
 
 def _paths(patterns: Sequence[str], project: Path | None, *, follow_last_link: bool = True) -> PathSet:
     return PathSet(patterns) if project is None else anchored(patterns, project, follow_last_link=follow_last_link)
-
-
-def _per_pattern(paths: PathSet, entries: Sequence[str], decide: Callable[[int, str], Decision]) -> list[Decision]:
-    """One decision for each pattern of the set, which may hold several forms of an entry."""
-    by_entry = {entry: decide(index, entry) for index, entry in enumerate(entries)}
-    return [by_entry[entry] for entry in paths.written]
 
 
 class ForbiddenPaths:
@@ -47,48 +54,30 @@ class ForbiddenPaths:
         block = rule.block
         self.patterns = _paths(block.patterns, project)
         # If `./.env.example` is a link to `.env`, the exception must not follow it there.
-        self._exceptions = _paths(block.exceptions, project, follow_last_link=False)
-        self._forbidden = _per_pattern(
-            self.patterns,
-            block.patterns,
-            lambda index, entry: _decision(
-                rule, DENY, f"the path matches {entry}, which is forbidden", "patterns", index
-            ),
-        )
-        self._excepted = _per_pattern(
-            self._exceptions,
-            block.exceptions,
-            lambda index, entry: _decision(rule, ALLOW, f"the path matches the exception {entry}", "exceptions", index),
-        )
+        exceptions = _paths(block.exceptions, project, follow_last_link=False)
+        self._first = RegexSet(exceptions.expressions + self.patterns.expressions, whole=True).first
+        excepted = _listed(rule, ALLOW, "the path matches the exception {}", "exceptions")
+        forbidden = _listed(rule, DENY, "the path matches {}, which is forbidden", "patterns")
+        self._decisions = [*map(excepted.get, exceptions.written), *map(forbidden.get, self.patterns.written)]
 
     def check(self, action: Action, path: bytes) -> Decision | None:
-        if self._excepted and (index := self._exceptions.first_index(path)) is not None:
-            return self._excepted[index]
-        index = self.patterns.first_index(path)
-        return None if index is None else self._forbidden[index]
-
-    def refusal(self, path: bytes) -> Decision | None:
-        """For walks over many paths, few of which are forbidden: most take one match."""
-        index = self.patterns.first_index(path)
-        return None if index is None or self._exceptions.first_index(path) is not None else self._forbidden[index]
+        index = self._first(path)
+        return None if index is None else self._decisions[index]
 
 
 class AllowedPaths:
     """One of the lists of `path_allowlist`."""
 
     def __init__(self, rule: Rule[document.PathAllowlist], key: str, project: Path | None) -> None:
-        entries: Sequence[str] = getattr(rule.block, key)
-        self.patterns = _paths(entries, project)
+        self.patterns = _paths(getattr(rule.block, key), project)
+        self._first = self.patterns.first_index
         name = dotted("rules", rule.name)
         self._outside = Decision(DENY, name, f"the path is not in the {key} allowlist", rule.source.place(key))
-        self._inside = _per_pattern(
-            self.patterns,
-            entries,
-            lambda index, entry: Decision(ALLOW, name, f"the path matches {entry}", rule.source.place(key, index)),
-        )
+        inside = _listed(rule, ALLOW, "the path matches {}", key)
+        self._inside = [replace(inside[entry], rule=name) for entry in self.patterns.written]
 
     def check(self, action: Action, path: bytes) -> Decision:
-        index = self.patterns.first_index(path)
+        index = self._first(path)
         return self._outside if index is None else self._inside[index]
 
 
@@ -96,31 +85,24 @@ class Egress:
     def __init__(self, rule: Rule[document.Egress], project: Path | None) -> None:
         block = rule.block
         self.host_of, pattern_of = (spec_host, spec_pattern) if project is None else (parsed_host, parsed_host)
-        self.allowed = HostSet([pattern_of(entry) for entry in block.allow])
-        self._blocked = HostSet([pattern_of(entry) for entry in block.block])
-        self._allow = [
-            _decision(rule, ALLOW, f"the host matches {entry}", "allow", index)
-            for index, entry in enumerate(block.allow)
-        ]
-        self._block = [
-            _decision(rule, DENY, f"the host matches {entry}, which is blocked", "block", index)
-            for index, entry in enumerate(block.block)
-        ]
-        verdict = ALLOW if block.default == "allow" else DENY
-        self._default = _decision(
-            rule, verdict, f"the host is not listed, and the default is {block.default}", "default"
-        )
-        unreadable = _decision(rule, DENY, "the target names no valid host", "default")
-        self._no_host = self._default if project is None else unreadable
+        self.allowed, self._blocked = HostSet(block.allow, pattern_of), HostSet(block.block, pattern_of)
+        self._allow = _listed(rule, ALLOW, "the host matches {}", "allow")
+        self._block = _listed(rule, DENY, "the host matches {}, which is blocked", "block")
+        self._default = _by_default(rule, "host")
+        self._no_host = self._default
+        if project is not None:
+            self._no_host = _decision(rule, DENY, "the target names no valid host", "default")
+        self._remembered = lru_cache(_HOSTS_REMEMBERED)(self._decide)
 
     def check(self, action: Action, path: bytes) -> Decision:
         host = self.host_of(action.target)
-        if host is None:
-            return self._no_host
-        if (index := self._blocked.find(host)) is not None:
-            return self._block[index]
-        index = self.allowed.find(host)
-        return self._default if index is None else self._allow[index]
+        return self._no_host if host is None else self._remembered(host)
+
+    def _decide(self, host: str) -> Decision:
+        if (entry := self._blocked.first_match(host)) is not None:
+            return self._block[entry]
+        entry = self.allowed.first_match(host)
+        return self._default if entry is None else self._allow[entry]
 
 
 @dataclass(frozen=True)
@@ -220,33 +202,25 @@ class ToolAccess:
         block = rule.block
         self._limit = block.max_args_size
         self._too_large = _decision(rule, DENY, f"the arguments exceed {self._limit} bytes", "max_args_size")
-        self._listed: dict[str, tuple[int, Decision]] = {}
-        for rank, (key, verdict, reason) in enumerate(
-            (
-                ("block", DENY, "the tool is blocked"),
-                ("require_confirmation", WARN, "the tool needs confirmation"),
-                ("allow", ALLOW, "the tool is in the allowlist"),
-            )
-        ):
-            for index, entry in enumerate(getattr(block, key)):
-                decision = _decision(rule, verdict, reason, key, index)
-                self._listed.setdefault(nfc(entry), (rank, decision))
-        if block.allow:
-            unlisted = _decision(rule, DENY, "the tool is not in the allowlist", "allow")
-        else:
-            verdict = ALLOW if block.default == "allow" else DENY
-            unlisted = _decision(
-                rule, verdict, f"the tool is not listed, and the default is {block.default}", "default"
-            )
-        self._unlisted = (3, unlisted)
+        lists = (
+            _listed(rule, ALLOW, "the tool is in the allowlist", "allow"),
+            _listed(rule, WARN, "the tool needs confirmation", "require_confirmation"),
+            _listed(rule, DENY, "the tool is blocked", "block"),
+        )
+        # Each name with its precedence: a later list overrides an earlier one.
+        self._named = {
+            nfc(entry): (rank, decision) for rank, listed in enumerate(lists) for entry, decision in listed.items()
+        }
+        outside = _decision(rule, DENY, "the tool is not in the allowlist", "allow")
+        self._unlisted = (-1, outside if block.allow else _by_default(rule, "tool"))
 
     def check(self, action: Action, path: bytes) -> Decision:
         if self._limit is not None and (action.args_size or 0) > self._limit:
             return self._too_large
         name = action.target
-        strictest = self._listed.get(name if name.isascii() else nfc(name), self._unlisted)
+        strictest = self._named.get(name if name.isascii() else nfc(name), self._unlisted)
         for alias in action.aliases:
-            listing = self._listed.get(nfc(alias), strictest)
-            if listing[0] < strictest[0]:
+            listing = self._named.get(nfc(alias), strictest)
+            if listing[0] > strictest[0]:
                 strictest = listing
         return strictest[1]

@@ -139,8 +139,9 @@ class Policy:
         if when is not None and context is not None and not when.holds(context):
             return None
         for reading in self._readings(path):
-            if refusal := self._forbidden_paths.refusal(reading):
-                return refusal
+            decision = self._forbidden_paths.check(Action("file_read", path), reading)
+            if decision and decision.verdict is _DENY:
+                return decision
         return None
 
     def lists_host(self, host: str) -> bool:

@@ -3,7 +3,8 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from pathlib import Path
 
 from mcp_warrant.policy.matching import RegexSet, nfc, quoted, utf8
@@ -65,9 +66,12 @@ class PathSet:
         """As they are matched, so after anchoring."""
         self.written = self.patterns if written is None else tuple(written)
         """For each of `patterns`, the entry that it came from."""
-        expressions = [_expression(pattern, ignore_case) for pattern in self.patterns]
-        self.first_index = RegexSet(expressions, whole=True).first
+        self.expressions = [_expression(pattern, ignore_case) for pattern in self.patterns]
+
+    @cached_property
+    def first_index(self) -> Callable[[bytes], int | None]:
         """Takes a `normal_path`, for callers that try one path on several sets."""
+        return RegexSet(self.expressions, whole=True).first
 
     def first_match(self, path: str) -> str | None:
         index = self.first_index(normal_path(path))

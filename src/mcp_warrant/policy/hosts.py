@@ -2,7 +2,7 @@
 
 import ipaddress
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import ada_url
 
@@ -21,8 +21,8 @@ _IPV4 = re.compile(rf"(?:{_OCTET}\.){{3}}{_OCTET}")
 _PATTERN_TOKEN = re.compile(r"\*\*|.", re.DOTALL)
 
 
-def is_address(host: str) -> bool:
-    return host[-1] == "]" or (host[-1].isdigit() and _IPV4.fullmatch(host) is not None)
+def _is_address(host: str) -> bool:
+    return host.startswith("[") or _IPV4.fullmatch(host) is not None
 
 
 def _host_and_port(after_scheme: str) -> str:
@@ -35,14 +35,20 @@ def spec_host(target: str) -> str | None:
         return plain[1]
     before, scheme, after = target.strip().partition("://")
     host = _host_and_port(after if scheme else before)
+    if len(host) > _LONGEST_HOST:
+        return None
     if address := _IPV6.match(host):
         return address[0].lower()
-    host = spec_pattern(_PORT.sub("", host)) if len(host) <= _LONGEST_HOST and host == host.strip() else ""
+    host = _to_ascii(_PORT.sub("", host))
     return host if _NAME.fullmatch(host) and "" not in host.split(".") else None
 
 
 def spec_pattern(entry: str) -> str:
-    labels = (nfc(label.lower()) for label in entry.strip().removesuffix(".").split("."))
+    return _to_ascii(entry.strip())
+
+
+def _to_ascii(name: str) -> str:
+    labels = (nfc(label.lower()) for label in name.removesuffix(".").split("."))
     return ".".join(label if label.isascii() else "xn--" + label.encode("punycode").decode() for label in labels)
 
 
@@ -70,20 +76,19 @@ def parsed_host(target: str) -> str | None:
 class HostSet:
     """`*` stands for part of one label, `**` for one or more labels, and neither for part of an IP address."""
 
-    def __init__(self, patterns: Sequence[str | None]) -> None:
-        """Takes normalised patterns; None holds the place of an entry that names no host."""
-        listed = [(index, pattern) for index, pattern in enumerate(patterns) if pattern]
-        self.exact = {pattern: index for index, pattern in reversed(listed) if "*" not in pattern}
-        self._wild = [index for index, pattern in listed if "*" in pattern]
-        self._first_wild = RegexSet([_expression(pattern) for _, pattern in listed if "*" in pattern], whole=True).first
+    def __init__(self, entries: Sequence[str], pattern_of: Callable[[str], str | None]) -> None:
+        patterns = {pattern: entry for entry in entries if (pattern := pattern_of(entry))}
+        self.exact = {pattern: entry for pattern, entry in patterns.items() if "*" not in pattern}
+        wild = [pattern for pattern in patterns if "*" in pattern]
+        self._wild_entries = [patterns[pattern] for pattern in wild]
+        self._first_wild = RegexSet([_expression(pattern) for pattern in wild], whole=True).first
 
-    def find(self, host: str) -> int | None:
-        """The position of an entry that matches."""
-        index = self.exact.get(host)
-        if index is not None or not self._wild or is_address(host):
-            return index
+    def first_match(self, host: str) -> str | None:
+        """The entry, as written."""
+        if host in self.exact or _is_address(host):
+            return self.exact.get(host)
         index = self._first_wild(utf8(host))
-        return None if index is None else self._wild[index]
+        return None if index is None else self._wild_entries[index]
 
 
 def _expression(pattern: str) -> str:

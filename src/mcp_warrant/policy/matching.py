@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import re2
@@ -11,6 +12,8 @@ Regex: TypeAlias = Any
 
 _SET_MEMORY = 64 * 1024 * 1024
 _LONGEST_NAME = 512
+_LONG_TEXT = 32 * 1024
+_FEW = 12
 
 
 def _options() -> Any:
@@ -60,6 +63,8 @@ class RegexSet:
             self._match = lambda text: None
 
     def first(self, text: bytes) -> int | None:
+        if len(text) > _LONG_TEXT and self._skips_ahead:
+            return self._first_singly(text)
         found: list[int] | None = self._match(text)
         if not found:
             return self._first_singly(text)
@@ -67,4 +72,21 @@ class RegexSet:
 
     def _first_singly(self, text: bytes) -> int | None:
         """A single expression that runs out of memory falls back to a slower engine, which is still linear."""
-        return next((index for index, each in enumerate(self._expressions) if compile_regex(each).search(text)), None)
+        return next((index for index, regex in enumerate(self._singles) if regex.search(text)), None)
+
+    @cached_property
+    def _singles(self) -> list[Regex]:
+        return [compile_regex(expression) for expression in self._expressions]
+
+    @cached_property
+    def _skips_ahead(self) -> bool:
+        """A set reads every byte, but a single expression jumps to its literal start, which is far quicker."""
+        return len(self._expressions) <= _FEW and all(map(_starts_with_literal, self._singles))
+
+
+def _starts_with_literal(regex: Regex) -> bool:
+    try:
+        lowest, highest = regex.possiblematchrange(8)
+    except re2.error:
+        return False
+    return len(lowest) >= 2 and lowest[:2] == highest[:2] and r"\b" not in regex.pattern

@@ -4,7 +4,7 @@ import re
 import string
 from collections.abc import Iterator
 
-from mcp_warrant.policy.matching import compile_regex
+from mcp_warrant.policy.matching import compile_regex, quoted
 
 MAX_BYTES = 2048
 
@@ -65,7 +65,7 @@ def _translated(token: re.Match[str], fold: bool) -> str:
     match token.lastgroup:
         case "set":
             negation = "^" if text.startswith("[^") else ""
-            return f"[{negation}{''.join(_members(text[1 + len(negation) : -1], fold))}]"
+            return _set(negation + "".join(_members(text[1 + len(negation) : -1], fold)))
         case "open" if text not in ("(", "(?:"):
             raise ValueError(f"{text} is not supported: no lookaround or named groups, and flags only at the start")
         case "repeat" if text.startswith("{,"):
@@ -74,8 +74,13 @@ def _translated(token: re.Match[str], fold: bool) -> str:
             return f"[{_CLASSES[text]}]"
         case "character":
             character = _character(text)
-            return f"[{_range(character, character, fold)}]"
+            return _set(_range(character, character, fold)) if fold else quoted(character)
     return text
+
+
+def _set(members: str) -> str:
+    """RE2 takes a bare [kK] for a folded k, which in an alternation gains the Kelvin sign. A repeat shields it."""
+    return f"(?:[{members}]{{1}})"
 
 
 def _members(body: str, fold: bool) -> Iterator[str]:
@@ -105,6 +110,6 @@ def _character(text: str) -> str:
 
 
 def _range(low: str, high: str, fold: bool) -> str:
-    """With `fold`, the other case of each ASCII letter too; RE2's own folding would add the Kelvin sign to k."""
+    """With `fold`, the other case of each ASCII letter too, and of no other letter."""
     others = "".join(letter.swapcase() for letter in string.ascii_letters if low <= letter <= high) if fold else ""
     return f"\\x{{{ord(low):x}}}-\\x{{{ord(high):x}}}{others}"
