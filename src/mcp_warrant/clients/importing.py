@@ -9,8 +9,8 @@ from mcp_warrant.clients.locations import Client, Location
 from mcp_warrant.config.credentials import labelled
 from mcp_warrant.config.variables import PLACEHOLDER
 from mcp_warrant.core.errors import WarrantError
+from mcp_warrant.core.judging import secrets_in
 from mcp_warrant.core.strict_json import Json, JsonObject
-from mcp_warrant.secrecy.judging import secrets_in
 
 _TRANSLATED = {"type", "command", "args", "env", "cwd", "url", "httpUrl", "headers"}
 _TRANSLATED_FROM_CODEX = {"env_vars", "http_headers", "env_http_headers", "bearer_token_env_var"}

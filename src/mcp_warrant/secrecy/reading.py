@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from mcp_warrant.core import strict_json
+from mcp_warrant.core.judging import LONGEST, SHORTEST, secrets_in
 from mcp_warrant.core.strict_json import Json
-from mcp_warrant.secrecy.judging import LONGEST, SHORTEST, secrets_in
 
 _KEY_BODY = re.compile(r"-----BEGIN [A-Z0-9 ]{0,40}PRIVATE KEY[A-Z ]{0,10}-----((?:[^-]++|-(?!----))*+)")
 _PUTTY_KEY_BODY = re.compile(r"^Private-Lines: \d++\n((?:[A-Za-z0-9+/=]++\n)++)", re.MULTILINE)
