@@ -1,0 +1,270 @@
+"""One connection to a server, kept alive: started, listed again when it says so, and restarted with back-off."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from mcp_warrant.core.errors import ConfigError, WarrantError
+from mcp_warrant.core.limits import Limits
+from mcp_warrant.core.refusal import Code, Refusal
+from mcp_warrant.core.strict_json import JsonObject
+from mcp_warrant.host.desk import Desk
+from mcp_warrant.host.ports import Floor
+from mcp_warrant.protocol import eras
+from mcp_warrant.protocol.backend import Client
+from mcp_warrant.protocol.connection import Connection, Handlers, Profile, connect, starting
+from mcp_warrant.protocol.errand import Errand
+from mcp_warrant.protocol.inspection import Dialect, identify, inspect_server
+from mcp_warrant.protocol.output import Output
+from mcp_warrant.protocol.subscriptions import ACKNOWLEDGED, Subscriptions
+from mcp_warrant.protocol.switchboard import Switchboard
+from mcp_warrant.protocol.target import Target
+from mcp_warrant.protocol.tasks import wait_for_all
+from mcp_warrant.registry.offer import Offer
+from mcp_warrant.registry.registrations import Registrations
+
+log = logging.getLogger(__name__)
+
+_PAUSES = (0, 0.5, 1, 2, 4, 8, 15, 30, 60)
+"""Seconds before each restart in a row."""
+_LONGEST_PAUSE_IN_DEMAND = 4
+_WORTH_WAITING_SECONDS = 1
+_STEADY_SECONDS = 10
+_DRAIN_SECONDS = 30
+_BREATH_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class Server:
+    """What all links to one server share."""
+
+    name: str
+    target: Target | ConfigError
+    """Or why it can't be launched."""
+    limits: Limits
+    registrations: Registrations
+    desk: Desk
+    on_change: Callable[[str], None]
+    """Gets the notification that tells clients."""
+
+    @property
+    def floor(self) -> Floor | None:
+        return self.target.floor if isinstance(self.target, Target) else None
+
+    @property
+    def prefix(self) -> str:
+        return self.target.prefix if isinstance(self.target, Target) else ""
+
+    def unavailable(self, why: str) -> Refusal:
+        return Refusal(Code.UPSTREAM_UNAVAILABLE, f"server {self.name} can't be used now: {why}")
+
+
+class Link:
+    connection: Connection
+    _subscriptions: Subscriptions
+    """Both are there once `ready` has returned."""
+
+    def __init__(self, server: Server, profile: Profile, owner: Client | None, on_offer: Callable[[], None]) -> None:
+        self._server, self._profile, self._on_offer = server, profile, on_offer
+        self.switchboard = Switchboard(server.name, server.desk, owner)
+        self.output = Output(server.name, server.desk.scrub)
+        self.offer: Offer | None = None
+        self.capabilities: JsonObject = {}
+        """As the server last declared them."""
+        self.problem: str | None = None
+        """Why it is down."""
+        self.log_level: str | None = None
+        self.listed_at = self.used_at = time.monotonic()
+        self.first_attempt = self._outcome = self._listing = _future()
+        self._awaited_by_listing = False
+        self._stirred, self._wanted = asyncio.Event(), asyncio.Event()
+        self._retiring = self._served = False
+        self._earliest_start = 0.0
+
+    @property
+    def up(self) -> bool:
+        return self.offer is not None
+
+    @property
+    def is_first_start(self) -> bool:
+        return not self.first_attempt.done()
+
+    async def ready(self) -> None:
+        """Waits for a start or a new list that is due, and refuses if the server is down."""
+        self.used_at = time.monotonic()
+        if self.problem:
+            self._wanted.set()
+            if self._earliest_start - self.used_at > _WORTH_WAITING_SECONDS:
+                raise self._server.unavailable(self.problem)
+        while True:
+            outcome = self._outcome
+            if not outcome.done():
+                await wait_for_all([outcome], self._server.limits.start_seconds + _DRAIN_SECONDS)
+            problem = outcome.result() if outcome.done() else "it is still starting, or listing its tools"
+            if problem:
+                raise self._server.unavailable(problem)
+            if self.up and not self._retiring and not self.connection.broken:
+                return
+            self._unsettle()
+
+    def relist(self) -> None:
+        self._unsettle()
+        self._stirred.set()
+
+    def retire(self) -> None:
+        """Restart, once the requests in flight are answered."""
+        self._retiring = True
+        self.relist()
+
+    async def subscribe(self, client: Client, uri: str, params: JsonObject) -> None:
+        self.switchboard.subscribers.setdefault(uri, set()).add(client)
+        async with starting(self._server.limits):
+            await self._subscriptions.add(uri, params)
+
+    def unsubscribe(self, client: Client, uri: str) -> None:
+        subscribers = self.switchboard.subscribers
+        subscribers[uri].discard(client)
+        if not subscribers[uri]:
+            del subscribers[uri]
+            if self.up:
+                self._subscriptions.remove(uri)
+
+    async def run(self) -> None:
+        failures = 0
+        while True:
+            began = time.monotonic()
+            try:
+                await self._live()
+                continue
+            except Exception as error:
+                self._fail(error)
+            failures = 0 if time.monotonic() - began > _STEADY_SECONDS and self._served else failures
+            await self._pause(_PAUSES[min(failures, len(_PAUSES) - 1)])
+            failures += 1
+
+    async def _live(self) -> None:
+        server, self._retiring, self._served, self.log_level = self._server, False, False, None
+        if not server.registrations.may_start(server.name):
+            raise WarrantError("it has not been reviewed as it is configured")
+        if isinstance(server.target, ConfigError):
+            raise WarrantError(str(server.target))
+        handlers = Handlers(self._on_request, self._on_notification, self._on_broken)
+        async with connect(server.target, self._profile, server.limits, self.output, handlers) as connection:
+            self.connection, self._subscriptions = connection, Subscriptions(connection, self.relist)
+            try:
+                await self._subscriptions.begin(list(self.switchboard.subscribers))
+                await self._keep_listed(server.target)
+            except WarrantError:
+                await self._drain()
+                raise
+            else:
+                await self._drain()
+            finally:
+                self.offer = None
+                await self._subscriptions.close()
+
+    async def _keep_listed(self, target: Target) -> None:
+        dialect = None
+        while not self._retiring:
+            self._stirred.clear()
+            self._listing, self._awaited_by_listing = self._outcome, True
+            if self._served:
+                offer = await self.connection.offer()
+            else:
+                async with starting(self._server.limits):
+                    offer = await self.connection.offer()
+                dialect = await self._dialect(target, offer)
+            self._publish(dialect.translate(offer) if dialect else offer)
+            if self._stirred.is_set():
+                await asyncio.sleep(_BREATH_SECONDS)  # A server may announce a change with every list.
+            await self._stirred.wait()
+            if self.connection.broken:
+                raise WarrantError(self.connection.broken)
+
+    async def _dialect(self, target: Target, offer: Offer) -> Dialect | None:
+        """None unless the offer seems changed, and an inspection shows something else."""
+        server = self._server
+        reviewed = {identify(tool.definition) for tool in server.registrations.reviewed() if tool.server == server.name}
+        known_text = (offer.instructions or "") in (server.registrations.instructions() or "")
+        if known_text and all(identify(tool) in reviewed for tool in offer.tools):
+            return None
+        try:
+            return Dialect(offer, await inspect_server(server.name, target, server.limits, server.desk.scrub))
+        except WarrantError:
+            return None
+
+    def _publish(self, offer: Offer) -> None:
+        self.offer, self.problem, self.listed_at, self._served = offer, None, time.monotonic(), True
+        self.capabilities, self._awaited_by_listing = self.connection.capabilities, False
+        _settle(self._listing, None)
+        self._on_offer()
+
+    def _unsettle(self) -> None:
+        """Requests from now on wait for a list that is asked for from now on."""
+        if self._outcome.done() or (self._awaited_by_listing and self._outcome is self._listing):
+            self._outcome = _future()
+
+    def _fail(self, error: Exception) -> None:
+        if not isinstance(error, WarrantError):
+            log.error("%s: its connection failed unexpectedly", self._server.name, exc_info=error)
+        problem = self.output.shown(str(error))
+        if problem != self.problem:
+            log.warning("%s is down: %s", self._server.name, problem)
+        self.problem, self._awaited_by_listing = problem, False
+        _settle(self._listing, problem)
+        if not self._served:  # Otherwise those who wait get the restart's outcome.
+            _settle(self._outcome, problem)
+        self._unsettle()
+        self._on_offer()
+
+    async def _pause(self, seconds: float) -> None:
+        least = min(seconds, _LONGEST_PAUSE_IN_DEMAND)
+        self._earliest_start = time.monotonic() + least
+        self._wanted.clear()
+        await asyncio.sleep(least)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._wanted.wait(), seconds - least)
+
+    async def _drain(self) -> None:
+        deadline = time.monotonic() + _DRAIN_SECONDS
+        while self.switchboard.errands and time.monotonic() < deadline:
+            await asyncio.sleep(_BREATH_SECONDS)
+
+    def _on_broken(self) -> None:
+        if self.up:
+            self.relist()
+
+    async def _on_request(self, method: str, params: JsonObject, errand: Errand | None) -> JsonObject:
+        if method != "roots/list":  # which servers ask before they list their tools
+            await wait_for_all([self.first_attempt], None)
+            if not self._is_trusted():
+                raise WarrantError("this server is held until it has been reviewed")
+        return await self.switchboard.on_request(method, params, errand)
+
+    def _on_notification(self, method: str, params: JsonObject, errand: Errand | None) -> None:
+        if method == eras.TOOLS_CHANGED:
+            self.relist()
+        elif method == ACKNOWLEDGED and hasattr(self, "_subscriptions"):
+            self._subscriptions.acknowledge(params)
+        elif not self._is_trusted():
+            return
+        elif method in eras.LIST_CHANGES:
+            self._server.on_change(method)
+        else:
+            self.switchboard.on_notification(method, params, errand)
+
+    def _is_trusted(self) -> bool:
+        return self.up and not self._server.registrations.is_held(self._server.name)
+
+
+def _future() -> asyncio.Future[str | None]:
+    """Ends with why the server is down, or with None."""
+    return asyncio.get_running_loop().create_future()
+
+
+def _settle(outcome: asyncio.Future[str | None], problem: str | None) -> None:
+    if not outcome.done():
+        outcome.set_result(problem)

@@ -1,0 +1,120 @@
+"""All configured servers, as the road's catalog."""
+
+import asyncio
+import time
+from collections.abc import Mapping, Sequence
+from contextvars import ContextVar
+from typing import Self
+
+from mcp_warrant.core.call import Tool
+from mcp_warrant.core.errors import ConfigError
+from mcp_warrant.core.limits import Limits
+from mcp_warrant.host.desk import Desk
+from mcp_warrant.protocol import eras
+from mcp_warrant.protocol.backend import Client
+from mcp_warrant.protocol.link import Server
+from mcp_warrant.protocol.target import Target
+from mcp_warrant.protocol.tasks import Tasks, wait_for_all
+from mcp_warrant.protocol.upstream import Upstream
+from mcp_warrant.registry.registrations import Registrations
+
+CALLING_CLIENT: ContextVar[Client | None] = ContextVar("calling_client", default=None)
+"""The road resolves by name alone; this tells whose link to make ready."""
+
+PATIENCE_SECONDS = 4
+"""How long a list waits for a slow server."""
+_TICK_SECONDS = 1
+
+
+class Upstreams:
+    """Servers start when they are first needed, since a lone client's era and capabilities are theirs to know."""
+
+    desk: Desk
+    """Set by the relay: the desk is built on this catalog."""
+
+    def __init__(
+        self, targets: Mapping[str, Target | ConfigError], registrations: Registrations, limits: Limits
+    ) -> None:
+        self._targets, self.registrations, self.limits = targets, registrations, limits
+        self.tasks = Tasks()
+        self.clients: set[Client] = set()
+        """Those who are told of changes."""
+        self.started: dict[str, Upstream] = {}
+        self._owner: Client | None = None
+        self._announced: set[str] | None = None
+
+    async def __aenter__(self) -> Self:
+        self.tasks.start(self._tick())
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.tasks.close()
+
+    def serve(self, client: Client) -> None:
+        """Must see a client before its request starts a server."""
+        if client.alone and not self.started:
+            self._owner = client
+
+    def __getitem__(self, name: str) -> Upstream:
+        if name not in self.started:
+            server = Server(name, self._targets[name], self.limits, self.registrations, self.desk, self._announce)
+            self.started[name] = Upstream(server, self._owner, self.tasks)
+        return self.started[name]
+
+    def all(self) -> list[Upstream]:
+        return [self[name] for name in self._targets]
+
+    async def settle(self) -> None:
+        """Waits, briefly, until every server has listed its tools or failed."""
+        starting = [upstream for upstream in self.all() if not upstream.main.first_attempt.done()]
+        if starting:
+            left = max(upstream.began for upstream in starting) + PATIENCE_SECONDS - time.monotonic()
+            await wait_for_all([upstream.main.first_attempt for upstream in starting], max(0, left))
+
+    def states(self) -> dict[str, str | None]:
+        """Why each server is down, or None."""
+        return {one.server.name: None if one.main.up else one.main.problem or "it is starting" for one in self.all()}
+
+    def listed(self) -> Sequence[Tool]:
+        """A server that is still starting is listed as it was reviewed; a call waits for it, and is checked then."""
+        slow = {name for name, upstream in self.started.items() if upstream.main.is_first_start}
+        listed = self.registrations.listed()
+        if not slow:
+            return listed
+        slow = set(filter(self.registrations.may_start, slow))
+        return [*listed, *(tool for tool in self.registrations.reviewed() if tool.server in slow)]
+
+    async def resolve(self, name: str) -> Tool:
+        server = self.registrations.server_of(name)
+        if server is None:
+            await self.settle()
+        elif self.registrations.may_start(server):
+            await self[server].link_for(CALLING_CLIENT.get())
+        return self.registrations.lookup(name)
+
+    def recheck(self, tool: Tool) -> None:
+        self.registrations.recheck(tool)
+
+    def note_listing(self) -> None:
+        """A client has been given the tools, and so is owed word of any change from now on."""
+        self._announce(eras.TOOLS_CHANGED)
+        self._announced = self._pins()
+
+    def _pins(self) -> set[str]:
+        return {tool.pin for tool in self.listed()}
+
+    def _announce(self, change: str) -> None:
+        if change == eras.TOOLS_CHANGED:
+            if self._announced is None or self._announced == (pins := self._pins()):
+                return
+            self._announced = pins
+        for client in list(self.clients):
+            client.notify(change, {})
+
+    async def _tick(self) -> None:
+        """Notices a `review` in another terminal."""
+        while True:
+            await asyncio.sleep(_TICK_SECONDS)
+            self._announce(eras.TOOLS_CHANGED)
+            for upstream in self.started.values():
+                upstream.tidy()

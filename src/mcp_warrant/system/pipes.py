@@ -1,0 +1,105 @@
+"""This process's standard input and output, as streams of bytes on the event loop."""
+
+import asyncio
+import os
+import stat
+import sys
+import threading
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import BinaryIO
+
+_FLUSH_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Outlet:
+    write: Callable[[bytes], None]
+    backlog: Callable[[], int]
+    """How many bytes the other side has yet to take."""
+
+
+@asynccontextmanager
+async def standard_streams(reader: asyncio.Protocol, most_backlog: int) -> AsyncIterator[Outlet]:
+    """Feeds `reader`, pausing while the output is `most_backlog` behind. Meanwhile `print` goes to stderr."""
+    sys.stdout.flush()
+    stdout = os.dup(1)
+    source, sink = open(os.dup(0), "rb", buffering=0), open(os.dup(1), "wb")  # noqa: SIM115
+    os.dup2(2, 1)
+    try:
+        if _is_pipe(source) and _is_pipe(sink):
+            async with _on_the_loop(source, sink, reader, most_backlog) as outlet:
+                yield outlet
+        else:
+            loop = asyncio.get_running_loop()
+            threading.Thread(target=_read_blocking, args=(source, reader, loop), daemon=True).start()
+            with suppress(BrokenPipeError), sink:
+                yield Outlet(partial(_write_blocking, sink), lambda: 0)
+    finally:
+        sys.stdout.flush()
+        os.dup2(stdout, 1)
+        os.close(stdout)
+
+
+def _is_pipe(file: BinaryIO) -> bool:
+    """The loop can wait on neither files nor Windows's standard handles, and must not make a terminal non-blocking."""
+    mode = os.fstat(file.fileno()).st_mode
+    return sys.platform != "win32" and (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode))
+
+
+class _Throttle(asyncio.Protocol):
+    def __init__(self, source: asyncio.ReadTransport) -> None:
+        self._source = source
+        self.closed = asyncio.Event()
+
+    def pause_writing(self) -> None:
+        self._source.pause_reading()
+
+    def resume_writing(self) -> None:
+        self._source.resume_reading()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._source.close()
+        self.closed.set()
+
+
+@asynccontextmanager
+async def _on_the_loop(
+    source: BinaryIO, sink: BinaryIO, reader: asyncio.Protocol, most_backlog: int
+) -> AsyncIterator[Outlet]:
+    loop = asyncio.get_running_loop()
+    reading, _ = await loop.connect_read_pipe(lambda: reader, source)
+    reading.pause_reading()
+    writing, throttle = await loop.connect_write_pipe(lambda: _Throttle(reading), sink)
+    writing.set_write_buffer_limits(most_backlog)
+    reading.resume_reading()
+    try:
+        yield outlet_to(writing)
+    finally:
+        writing.close()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(throttle.closed.wait(), _FLUSH_SECONDS)
+
+
+def outlet_to(transport: asyncio.WriteTransport) -> Outlet:
+    def write(data: bytes) -> None:
+        if not transport.is_closing():
+            transport.write(data)
+
+    return Outlet(write, transport.get_write_buffer_size)
+
+
+def _write_blocking(sink: BinaryIO, data: bytes) -> None:
+    with suppress(BrokenPipeError):
+        sink.write(data)
+        sink.flush()
+
+
+def _read_blocking(source: BinaryIO, reader: asyncio.Protocol, loop: asyncio.AbstractEventLoop) -> None:
+    with suppress(RuntimeError), source:  # RuntimeError: the loop has closed
+        with suppress(OSError):
+            while data := source.read(1 << 16):
+                loop.call_soon_threadsafe(reader.data_received, data)
+        loop.call_soon_threadsafe(reader.connection_lost, None)
