@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mcp_warrant.core.argument_path import escape
 from mcp_warrant.core.call import Ask
@@ -14,6 +14,8 @@ from mcp_warrant.registry.drafting.paths import Use
 from mcp_warrant.registry.drafting.roles import Role, findings
 from mcp_warrant.registry.drafting.tiers import weigh
 from mcp_warrant.registry.drafting.verbs import verbs_of
+
+MAX_EFFECTS = 200
 
 _WEB_ADDRESS = re.compile(r"\s*+(?:https?|ftp|wss?):\S++\s*+", re.IGNORECASE)
 _LOCAL_PATH = re.compile(r"(?:file:|[~./])\S*+", re.IGNORECASE)
@@ -33,6 +35,8 @@ def draft(definition: JsonObject, siblings: Sequence[JsonObject] = ()) -> Draft:
     """`siblings` are the server's tools, which show how it uses hints and whether it drives a browser."""
     tool = outline(definition, siblings)
     found = findings(tool)
+    if len(found) > MAX_EFFECTS:
+        tool, found = replace(tool, gap=f"more than {MAX_EFFECTS} of its arguments have effects"), found[:MAX_EFFECTS]
     verbs = verbs_of(tool, on_files=any(finding.role is Role.PATH for finding in found))
     effects = effects_of(found, tool, verbs)
     evidence = weigh(tool, verbs, effects)
@@ -40,6 +44,7 @@ def draft(definition: JsonObject, siblings: Sequence[JsonObject] = ()) -> Draft:
     writes_files = any(each.use in (Use.CHANGE, Use.OUTPUT) and not each.effect.within for each in effects)
     spares_new_files = tier is Tier.DESTRUCTIVE and writes_files and all(each.only_overwrites for each in evidence)
     reasons = [each.reason for each in evidence] + [each.reason for each in effects]
+    reasons += dict.fromkeys(finding.reason for finding in found if finding.role is Role.REMOTE_PATH)
     if spares_new_files:
         reasons.append("its only danger is replacing a file, so a new file asks nobody")
     return Draft(

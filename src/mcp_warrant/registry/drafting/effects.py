@@ -27,8 +27,8 @@ class DraftedEffect:
 
     @property
     def reason(self) -> str:
-        effect, finding = self.effect, self.finding
-        reason = f"`{effect.arg}` is {finding.role.value}, by {finding.evidence}"
+        effect = self.effect
+        reason = self.finding.reason
         if self.use:
             reason += f"; it is {'a folder that the tool works in' if effect.within else self.use.value}"
         return f"{reason}, relative to `{effect.base}`" if effect.base else reason
@@ -36,7 +36,8 @@ class DraftedEffect:
 
 def effects_of(found: Sequence[Finding], tool: Outline, verbs: Sequence[Verb]) -> list[DraftedEffect]:
     found = _one_for_each_value(found)
-    paths, urls, commands = ([finding for finding in found if finding.role is role] for role in Role)
+    roles = (Role.PATH, Role.URL, Role.COMMAND)
+    paths, urls, commands = ([finding for finding in found if finding.role is role] for role in roles)
     taken = {finding.argument.path for finding in found}
     texts = [argument for argument in tool.arguments if argument.is_free_text and argument.path not in taken]
     may_be_url = {finding.argument.path for finding in urls}

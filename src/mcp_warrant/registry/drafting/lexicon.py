@@ -28,66 +28,78 @@ class Act(Enum):
 
 _VERBS = {
     Act.LOOK: """
-        aggregate analyse analyze ask assert audit browse calculate cat check compare compute convert count crawl
-        decode describe detect diagnose diff discover display echo emulate encode estimate examine expect explain
-        explore extract fetch find focus gather geocode get glob grep head hover identify inspect lint list locate
-        look lookup ls map measure monitor navigate parse peek ping poll preview query read recall recommend research
-        resolve retrieve return scan scrape screenshot scroll search show snapshot stat suggest summarise
-        summarize think translate validate verify view visit wait watch""",
+        aggregate analyse analyze ask assert audit browse calculate capture cat check compare compute convert count
+        crawl decode describe detect diagnose diff discover display echo emulate encode enumerate estimate examine
+        expect explain explore extract fetch find focus gather geocode get glob grep head hover identify inspect lint
+        list locate look lookup ls map measure monitor navigate parse peek ping poll preview print provide query read
+        recall recommend research resolve retrieve return scan scrape screenshot scroll search show snapshot stat
+        suggest summarise summarize tail think transcribe translate validate verify view visit wait watch""",
     Act.ADD: """
-        activate add annotate append archive assign attach bookmark branch checkout clone commit compose configure
-        connect copy cp create decrement disconnect draft draw duplicate fill fork format generate group highlight
-        increment index init initialise initialize insert label link lock make mark mkdir move mv new open pin prepend
-        react record refresh register remember rename reconnect reopen select snooze stage star stash store subscribe
-        switch tag toggle unarchive ungroup unlock unmerge unpin unstage unsubscribe use""",
+        activate add annotate append archive assign attach authenticate bookmark branch checkout clone commit compose
+        configure connect copy cp create customise customize decrement disconnect draft draw duplicate fill fork format
+        generate group highlight increment index init initialise initialize insert label link load lock login logout
+        make mark mkdir move mv new open pause pin populate prepend react reconnect record refresh register reindex
+        remember rename reopen reorder resume select snooze stage star stash store subscribe switch tag toggle
+        unarchive unassign ungroup unlock unmerge unpause unpin unstage unsubscribe use""",
     Act.WRITE: "download dump export overwrite put save write",
     Act.CHANGE: """
-        alter amend apply change disable edit enable fix import merge migrate modify patch pull rebase replace reset resize
-        restore revert rewrite rollback rotate scale set sync update upgrade upsert""",
+        alter amend apply change disable edit enable encrypt fix import merge migrate modify patch protect pull rebase
+        replace reset resize restore revert rewrite rollback rotate scale set sync update upgrade upsert""",
     Act.REMOVE: """
         abort cancel clean cleanup clear close del delete destroy discard drain drop empty end erase evict expire flush
         forget kill pop prune purge remove revoke rm rmdir shutdown stop terminate trash truncate uninstall unlink
         wipe""",
     Act.SEND: """
-        approve book broadcast buy charge comment deploy email feedback forward grant invite notify order pay post publish push
-        refund reject release reply respond sell send share submit transfer tweet upload""",
+        accept approve book broadcast buy charge comment deploy email feedback forward grant invite notify order pay
+        post publish push refund reject release reply respond sell send share submit transfer tweet upload withdraw""",
     Act.RUN: """
         build call click dispatch drag eval evaluate exec execute install interact invoke launch perform press reboot
         restart retry run spawn start swipe tap trigger type""",
 }
 ACTS = {verb: act for act, verbs in _VERBS.items() for verb in verbs.split()}
 
-PUBLISHED = vocabulary("""
-    charge comment discussion incident invitation invite invoice issue message order payment post pr refund release
-    reply request review thread ticket tweet""")
-_MAKE = "add create make new open"
+_Phrase = tuple[str, str, Act]
+"""Verbs whose meaning turns on their object: the verbs, the objects, and the meaning."""
 
-# Verbs whose meaning turns on their object: the verbs, the objects, and the meaning.
-_PHRASES = (
-    # What starts to run can't be taken back by deleting it.
+_MAKE = "add create make new open"
+_PHRASES: tuple[_Phrase, ...] = (
+    # Deleting these afterwards does not take back what they did meanwhile.
     (_MAKE, "app application cluster container deployment instance job pipeline pod run", Act.RUN),
+    ("capture " + _MAKE, "call charge invoice order payment refund transaction transfer", Act.SEND),
     ("open", "doc document file link node note page presentation url workbook", Act.LOOK),
     ("copy cp move mv rename", "blob cell file key object range", Act.WRITE),
-    # Markers and settings of a session hold nothing that would be lost.
+    # Markers, looks and a session's settings hold nothing that would be lost.
     (
         "apply change clear modify remove reset set update",
-        """alignment bookmark border cache color context filter flag font format formatting label padding reaction
-        shading star style tag theme width""",
+        """alignment bookmark border cache color context design effect flag font format formatting label layout
+        orientation padding reaction shading star style theme width""",
         Act.ADD,
     ),
+    ("set", "directory dir path project workspace", Act.ADD),
     ("save write", "draft memory", Act.ADD),
-    ("pull", "image model", Act.ADD),
+    ("build pull", "index model", Act.ADD),
+    ("pull", "image", Act.ADD),
+    ("start stop", "recording screencast trace tracing", Act.LOOK),
+)
+# Others may read these at once, unless they are made in a local file.
+_PUBLISHING: _Phrase = (
+    "resolve " + _MAKE,
+    "comment discussion incident invitation invite issue message post pr release reply request review thread ticket",
+    Act.SEND,
 )
 # These change only what a browser shows, and act on nothing behind it.
-_BROWSING = vocabulary("close create end launch new open resize select set start stop switch")
-_VIEWS = vocabulary("agent browser frame page session size tab trace viewport window")
+_BROWSING: _Phrase = (
+    "close create launch new open resize select set start stop switch",
+    "agent browser frame page session size tab viewport window",
+    Act.LOOK,
+)
+# With no file of the caller's to replace, these at most keep a copy somewhere of their own.
+_FETCHING = vocabulary("download dump export")
 
 
 def meaning(verb: str, thing: str, *, in_browser: bool, on_files: bool) -> Act:
-    if in_browser and verb in _BROWSING and thing in _VIEWS:
-        return Act.LOOK
-    # Others may read it at once, unless it is made in a local file.
-    if thing in PUBLISHED and not on_files and (verb in _MAKE.split() or verb == "resolve"):
-        return Act.SEND
-    fitting = (act for verbs, things, act in _PHRASES if verb in verbs.split() and thing in things.split())
+    if verb in _FETCHING and not on_files:
+        return Act.ADD
+    phrases = (*([_BROWSING] if in_browser else []), *([] if on_files else [_PUBLISHING]), *_PHRASES)
+    fitting = (act for verbs, things, act in phrases if verb in verbs.split() and thing in things.split())
     return next(fitting, ACTS.get(verb, Act.LOOK))

@@ -94,7 +94,7 @@ def outline(definition: Json, siblings: Sequence[Json] = ()) -> Outline:
         destructive_hint=_hint(fields, "destructiveHint"),
         arguments=arguments,
         gap=walk.gap,
-        drives_browser="navigate" in names and "click" in names,
+        drives_browser="navigate" in names and ("click" in names or "screenshot" in names),
         blanket_hint=len(warnings) >= _ENOUGH_FOR_A_BLANKET and all(warnings),
     )
 

@@ -1,37 +1,42 @@
-"""What a tool does to each path that it is given."""
+"""What a tool does to each path that it is given. Taking a write for a read is the costly mistake."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 
-from mcp_warrant.registry.drafting.language import vocabulary
+from mcp_warrant.registry.drafting.language import before_preposition, singular, vocabulary, words_of
 from mcp_warrant.registry.drafting.lexicon import Act
 from mcp_warrant.registry.drafting.outline import Argument, Outline
 from mcp_warrant.registry.drafting.roles import FOLDER_NOUNS
 from mcp_warrant.registry.drafting.verbs import Verb
 
 _WORKPLACES = vocabulary("base cwd project repo repository root vault work workdir working workspace")
-_SAYS_WORKPLACE = re.compile(r"\b(?:to|of) (?:the |a )?(?:git |local )*+repo(?:sitory)?\b(?! root)|working director")
-_SAYS_FOLDER = re.compile(r"^(?:\w+ ){0,4}(?:director(?:y|ies)|folders?)\b(?! or)")
+_SAYS_WORKPLACE = re.compile(
+    r"^(?:\w+ ){0,2}(?:path (?:to|of) (?:the |a )?(?:git |local )*+repo(?:sitory)?\b|working directory)"
+)
+_SAYS_FOLDER = re.compile(r"^(?:\w+ ){0,4}(?<!file or )(?:director(?:y|ies)|folders?)\b(?! or)")
 _WHOLE_FILES = FOLDER_NOUNS | vocabulary("doc document file note notebook path pdf presentation spreadsheet workbook")
 
 _OUTPUTS = vocabulary("dest destination download dst export out outdir outfile output save")
 _TARGETS = vocabulary("new target to")
-_INPUTS = vocabulary("attachment config from image infile input old source src template")
+_INPUTS = vocabulary("config from image infile input old source src")
+_INGREDIENTS = vocabulary("attachment cert credential manifest patch reference template value")
 _SAYS_OUTPUT = re.compile(
     r"\bto (?:save|write|store|export)\b|^(?:optional\W+)?(?:\w+ )?(?:save|write|output|destination)\b"
     r"|\bbe (?:saved|written|stored|exported)\b|\b(?:for|of) the (?:output|result)"
 )
 _SAYS_INPUT = re.compile(
-    r"\bto (?:apply|attach|import|load|read|stage|upload)\b|\bto \w+ \w+ from\b|\bcontaining\b|^load\b"
+    r"\bto (?:(?:attach|import|load|read|stage|upload)\b|apply\b(?! \w)|create \w+ from\b)|^load\b"
 )
-_SAYS_REMOVED = re.compile(r"\bto (?:be )?(?:delete|remove)d?\b")
+_SAYS_REMOVED = re.compile(r"\bto (?:be )?(?:delete|remove)d?\b(?! \w)")
 
 _MOVES = vocabulary("move mv rename")
-_DELETES = vocabulary("del delete remove rm rmdir trash unlink")
-_COPIES = vocabulary("copy cp duplicate")
-_ONLY_READS = _COPIES | vocabulary("attach configure connect export import index open register stage use")
+_DELETES = vocabulary("del delete destroy remove rm rmdir trash unlink")
+_COPIES = vocabulary("convert copy cp duplicate export extract")
+_CREATES = vocabulary("create make new")
+_PRODUCES = vocabulary("capture download dump record save screenshot snapshot trace write")
+_ONLY_READS = vocabulary("attach commit configure connect import index load open register stage use")
 
 
 class Use(Enum):
@@ -49,17 +54,18 @@ class PathUse:
 
 
 def uses(paths: Sequence[Argument], tool: Outline, verbs: Sequence[Verb]) -> list[PathUse]:
-    workplace = next((path for path in paths if _is_workplace(path) and not path.path.endswith("]")), None)
-    folder = next((path for path in paths if _is_folder(path, verbs) and not path.path.endswith("]")), None)
-    deed = _Deed(tool, verbs, has_output=any(_is_output(path, verbs) for path in paths))
+    deed = _Deed(tool, verbs, paths)
+    lone = [path for path in paths if not path.path.endswith("]")]
+    workplace = next((path for path in lone if deed.works_in(path)), None)
+    folder = next((path for path in lone if deed.is_folder(path)), None)
     found = []
     for path in paths:
-        if _is_workplace(path):
+        if deed.works_in(path):
             found.append(PathUse(deed.use_of_workplace(path), within=True, base=None))
             continue
         use = deed.use_of(path)
-        within = _is_folder(path, verbs) and use is not Use.REMOVE and not deed.says(_MOVES | _COPIES)
-        base = workplace or (folder if is_bare_name(path) else None)
+        within = deed.is_folder(path) and use is not Use.REMOVE and deed.verb not in _MOVES | {"copy", "cp"}
+        base = (folder if is_bare_name(path) else None) or workplace
         found.append(PathUse(use, within, base.path if base and base.path != path.path else None))
     return found
 
@@ -68,72 +74,79 @@ def is_bare_name(path: Argument) -> bool:
     return path.head in ("filename", "name") and "path" not in path.description
 
 
-def _is_workplace(path: Argument) -> bool:
-    named = _WORKPLACES & set(path.words) and "file" not in "".join(path.words) and "relative" not in path.words
-    return bool(named or (path.head == "path" and _SAYS_WORKPLACE.search(path.summary) and "file" not in path.summary))
-
-
-def _is_folder(path: Argument, verbs: Sequence[Verb]) -> bool:
-    if path.head in FOLDER_NOUNS or (_SAYS_FOLDER.match(path.summary) and not re.search(r"files? or", path.summary)):
-        return True
-    return any(verb.object in FOLDER_NOUNS or verb.word in ("clone", "init", "mkdir") for verb in verbs[:1])
-
-
-def _is_output(path: Argument, verbs: Sequence[Verb]) -> bool:
-    words = set(path.words)
-    if words & _INPUTS and not words & _OUTPUTS:
-        return False
-    if verbs and verbs[0].word in _MOVES | _COPIES and words & _TARGETS:
-        return True
-    # `read_output(output_file)` reads it, unless its description says otherwise.
-    named = words & _OUTPUTS and not (verbs and verbs[0].word in ("list", "read"))
-    return bool(named or _SAYS_OUTPUT.search(path.summary))
-
-
-@dataclass(frozen=True)
 class _Deed:
     """What the tool as a whole does, which decides for a path that says nothing of itself."""
 
-    tool: Outline
-    verbs: Sequence[Verb]
-    has_output: bool
+    def __init__(self, tool: Outline, verbs: Sequence[Verb], paths: Sequence[Argument]) -> None:
+        self.verb, self._object = (verbs[0].word, verbs[0].object) if verbs else ("", "")
+        self._tool = tool
+        self._acts = {verb.act for verb in verbs} or {Act.LOOK if tool.read_only_hint else Act.CHANGE}
+        self._has_output = any(self._is_output(path) for path in paths)
+        self._has_subject = any(not (_INPUTS | _INGREDIENTS) & set(path.words) for path in paths)
+        # `delete_file`, or `fs_delete` with "Delete a file", but not `delete_rows` with "Delete rows of a file".
+        described = {singular(word) for word in before_preposition(words_of(tool.summary))}
+        self._on_whole_files = self._object in _WHOLE_FILES | {""} or (
+            tool.name[-1:] == (self.verb,) and bool(described & _WHOLE_FILES)
+        )
 
-    def says(self, words: frozenset[str]) -> bool:
-        return bool(self.verbs) and self.verbs[0].word in words
+    def works_in(self, path: Argument) -> bool:
+        words = set(before_preposition(path.words))
+        if self._is_output(path) or "relative" in words or any("file" in word for word in words):
+            return False
+        if self.verb in _DELETES | _MOVES and self._object in _WORKPLACES | FOLDER_NOUNS:
+            return False
+        return bool(_WORKPLACES & words or _SAYS_WORKPLACE.match(path.summary))
 
-    def _only(self, *acts: Act) -> bool:
-        if not self.verbs:
-            return bool(self.tool.read_only_hint)
-        return all(verb.act in acts for verb in self.verbs)
+    def is_folder(self, path: Argument) -> bool:
+        if path.head in FOLDER_NOUNS or path.words[-2:] == ("dir", "path") or _SAYS_FOLDER.match(path.summary):
+            return True
+        makes_one = self.verb in ("clone", "init", "mkdir") or (self.verb in _CREATES and self._object in FOLDER_NOUNS)
+        return makes_one and "file" not in self._tool.name
 
     def use_of_workplace(self, path: Argument) -> Use:
-        is_repository = "repo" in path.key.lower() or "repo" in path.summary
-        if is_repository:
-            reads = self._only(Act.LOOK) and self.tool.read_only_hint is not False
+        if "repo" in path.key.lower() or "repo" in path.summary:
+            reads = self._acts == {Act.LOOK} and self._tool.read_only_hint is not False
         else:
-            reads = self._only(Act.LOOK, Act.RUN) or self.says(_ONLY_READS)
+            reads = self._acts <= {Act.LOOK, Act.RUN} or self.verb in _ONLY_READS
         return Use.READ if reads else Use.CHANGE
 
     def use_of(self, path: Argument) -> Use:
-        if _is_output(path, self.verbs):
+        if self._is_output(path):
             return Use.OUTPUT
-        if self._only(Act.LOOK) or _SAYS_INPUT.search(path.summary):
+        if _SAYS_INPUT.search(path.summary) or (_INGREDIENTS & set(path.words) and not self._acts_on(path)):
             return Use.READ
-        whole = bool(self.verbs) and self.verbs[0].object in _WHOLE_FILES | {""}
-        if self.says(_MOVES) and (whole or self.has_output):
+        if self._takes_away(path):
             return Use.REMOVE
-        if (self.says(_DELETES) and whole) or _SAYS_REMOVED.search(path.summary):
-            return Use.REMOVE
-        if _INPUTS & set(path.words) and not (self._only(Act.WRITE, Act.CHANGE) and not self.has_output):
+        if self._only_reads(path):
             return Use.READ
-        if self._hands_files_on():
-            return Use.READ
-        creates = self.says(vocabulary("create make new")) and whole
-        return Use.OUTPUT if creates or self.says(vocabulary("download save write")) else Use.CHANGE
+        replaces = self.verb in _PRODUCES or (self.verb in _CREATES and self._on_whole_files)
+        return Use.OUTPUT if replaces else Use.CHANGE
 
-    def _hands_files_on(self) -> bool:
-        if self.says(_COPIES) or self.says(vocabulary("export")):
-            return self.has_output
-        stages = "staging" in self.tool.subject or self.says(vocabulary("commit"))
-        feeds_a_page = self.tool.drives_browser and not self._only(Act.WRITE)
-        return stages or feeds_a_page or self.says(_ONLY_READS) or self._only(Act.LOOK, Act.SEND, Act.RUN)
+    def _acts_on(self, path: Argument) -> bool:
+        """`update_template(template_path)`."""
+        return self._object in path.words and not self._acts <= {Act.LOOK, Act.ADD, Act.SEND, Act.RUN}
+
+    def _is_output(self, path: Argument) -> bool:
+        words = set(path.words)
+        if words & _INPUTS and not words & _OUTPUTS:
+            return False
+        if self.verb in _MOVES | _COPIES and words & _TARGETS:
+            return True
+        # `read_log(output_file)` reads it, unless its description says otherwise.
+        return bool((words & _OUTPUTS and self.verb not in ("list", "read")) or _SAYS_OUTPUT.search(path.summary))
+
+    def _takes_away(self, path: Argument) -> bool:
+        if self.verb in _MOVES:
+            return self._on_whole_files or self._has_output
+        deletes = self.verb in _DELETES and (self._on_whole_files or self._object in _WORKPLACES)
+        return deletes or (Act.REMOVE in self._acts and bool(_SAYS_REMOVED.search(path.summary)))
+
+    def _only_reads(self, path: Argument) -> bool:
+        if _INPUTS & set(path.words) and self._has_subject:
+            return True
+        if self.verb in _PRODUCES and not self._has_output:
+            return False
+        if self.verb in _COPIES and self._has_output:
+            return True
+        feeds_something = (self._tool.drives_browser and self.verb not in _PRODUCES) or "staging" in self._tool.subject
+        return feeds_something or self.verb in _ONLY_READS or self._acts <= {Act.LOOK, Act.SEND, Act.RUN}

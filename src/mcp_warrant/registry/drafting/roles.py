@@ -11,15 +11,19 @@ from mcp_warrant.registry.drafting.outline import Argument, Outline
 FOLDER_NOUNS = vocabulary("cwd dir directory dirname dirpath folder outdir root workdir")
 _PATH_NOUNS = FOLDER_NOUNS | vocabulary("dockerfile file filename filepath infile outfile path pathname")
 _PATH_FORMATS = vocabulary("directory-path file-path path")
+_MEDIA = vocabulary("audio file image video")
 _ENDS = vocabulary("dest destination dst from input output source src target to")
 _OTHER_PATHS = vocabulary("""
     api attribute category class container cookie device element exclude field import include json key member module
     mount name namespace node object pod property remote request route select symbol tree url x""")
+_NOT_ABOUT_FILES = vocabulary("api cookie http json request secret")
 # Whatever its description mentions, an argument that ends in one of these is about a path or a URL, not one itself.
 _ABOUT = vocabulary("""
     body code command content description encoding expression extension filter format glob hash id message pattern
     prefix prompt query regex selector suffix text title type""")
-_PATTERN = re.compile(r"^(?:\S+ ){0,3}(?:glob|regex|regexp|regular expression|pattern|filter|substring)s?\b")
+_NO_PLAIN_VALUE = re.compile(
+    r"^(?:\S+ ){0,3}(?:base ?64|(?:glob|regexp?|regular expression|pattern|substring)s?\b)|^(?:optional\W+)?filter\b"
+)
 _SAYS_PATH = re.compile(
     r"\b(?:(?:file|folder|directory|filesystem|absolute|local|output) ?paths?|paths? (?:to|of|where|for))\b"
     r"|^(?:\w+ ){0,3}director(?:y|ies)\b"
@@ -30,11 +34,12 @@ _SAYS_OTHER_PATH = re.compile(
     r"|\bpath (?:to|of) (?:the |a )?(?:field|key|property|element|node|value|endpoint)\b"
 )
 
-_REMOTE_KEYS = vocabulary("bucket mailbox owner pod container")
+_REMOTE_KEYS = vocabulary("bucket container mailbox pod")
 _REMOTE_IDS = vocabulary("account drive project repo repository sandbox site workspace")
 _REMOTE_PLACES = vocabulary("""
-    bitbucket bucket confluence drive dropbox email ftp gcs gitea github gitlab imap mailbox nextcloud onedrive sftp
+    bitbucket bucket confluence dropbox ftp gcs gdrive gitea github gitlab google imap mailbox nextcloud onedrive sftp
     sharepoint webdav""")
+_TRANSFERS = vocabulary("attach attachment clone download upload")
 _LOCAL_WORDS = vocabulary("attachment download host local output save upload")
 _SAYS_LOCAL = re.compile(r"\b(?:local(?:ly)?|absolute|disk|machine|filesystem|saved?|attach|upload)\b")
 
@@ -55,6 +60,7 @@ class Role(Enum):
     PATH = "a local path"
     URL = "a URL"
     COMMAND = "a command"
+    REMOTE_PATH = "a path in a remote store and no local one"
 
 
 @dataclass(frozen=True)
@@ -62,16 +68,21 @@ class Finding:
     argument: Argument
     role: Role
     evidence: str
-    """What showed it, as a reason names it."""
+
+    @property
+    def reason(self) -> str:
+        return f"`{self.argument.path}` is {self.role.value}, by {self.evidence}"
 
 
 def findings(tool: Outline) -> list[Finding]:
-    remote = _is_remote(tool)
+    remote, takes_urls = _is_remote(tool), any(argument.words == ("is", "url") for argument in tool.arguments)
     found = []
     for argument in tool.arguments:
-        if argument.is_free_text and not _PATTERN.match(argument.summary):
-            found += [Finding(argument, role, evidence) for role, evidence in _roles(argument, tool, remote)]
-    if _RUNS & set(tool.name) and not any(finding.role is Role.COMMAND for finding in found):
+        if argument.is_free_text and not _NO_PLAIN_VALUE.match(argument.summary):
+            found += [
+                Finding(argument, role, evidence) for role, evidence in _roles(argument, tool, remote, takes_urls)
+            ]
+    if _runs_here(tool) and not any(finding.role is Role.COMMAND for finding in found):
         found += [Finding(words, Role.COMMAND, "its name and the tool's") for words in word_lists(tool)[:1]]
     return found
 
@@ -81,16 +92,20 @@ def word_lists(tool: Outline) -> list[Argument]:
     return [argument for argument in tool.arguments if argument.head in _WORD_LISTS and argument.is_free_text]
 
 
-def _roles(argument: Argument, tool: Outline, remote: bool) -> Iterator[tuple[Role, str]]:
+def _roles(argument: Argument, tool: Outline, remote: bool, takes_urls: bool) -> Iterator[tuple[Role, str]]:
     if evidence := _command_evidence(argument, tool):
         yield Role.COMMAND, evidence
         return
     as_path, as_url = _path_evidence(argument, tool), _url_evidence(argument)
-    if as_path and not as_url and _may_be_url(argument, tool):
-        as_url = "the tool's description"
+    if as_path and not as_url and takes_urls and argument.required:
+        as_url = "a flag beside it"
+    if as_path and not as_url and ("url" in argument.words or _MENTIONS_WEB.search(argument.summary)):
+        as_url = "its name or description"
     if as_url and not as_path and _MENTIONS_FILE.search(argument.description or tool.summary):
         as_path = "a description"
-    if as_path and (not remote or _is_local(argument, tool)):
+    if as_path and (remote or _is_mail_folder(argument, tool)) and not _is_local(argument, tool):
+        yield Role.REMOTE_PATH, "the rest of the definition"
+    elif as_path:
         yield Role.PATH, as_path
     if as_url and not _is_only_stored(argument):
         yield Role.URL, as_url
@@ -103,8 +118,9 @@ def _path_evidence(argument: Argument, tool: Outline) -> str | None:
     if head in _ABOUT or (_SAYS_OTHER_PATH.search(argument.summary) and not _SAYS_LOCAL.search(argument.summary)):
         return None
     if head in _PATH_NOUNS or words[-2:] == ("file", "name") or ("or" in words and _PATH_NOUNS & set(words)):
-        other = head == "path" and _OTHER_PATHS.intersection(words[-2:-1]) and "file" not in argument.summary
-        return None if other else "its name"
+        return None if head == "path" and _is_another_kind_of_path(argument, tool) else "its name"
+    if len(words) == 2 and words[0] in _MEDIA and head in ("source", "src"):
+        return "its name"
     if _SAYS_PATH.search(argument.summary):
         return "its description"
     about_files = (FOLDER_NOUNS | {"file"}) & (set(map(singular, words_of(argument.summary))) or tool.subject)
@@ -113,11 +129,17 @@ def _path_evidence(argument: Argument, tool: Outline) -> str | None:
     return None
 
 
-def _may_be_url(argument: Argument, tool: Outline) -> bool:
-    if "url" in argument.words or _MENTIONS_WEB.search(argument.summary):
-        return True
-    has_flag = any(other.words == ("is", "url") for other in tool.arguments)
-    return has_flag and argument.required
+def _is_another_kind_of_path(argument: Argument, tool: Outline) -> bool:
+    """`json_path`, or the plain `path` of `add_cookie`."""
+    if "file" in argument.summary:
+        return False
+    if len(argument.words) > 1:
+        return argument.words[-2] in _OTHER_PATHS
+    return bool(_NOT_ABOUT_FILES & set(map(singular, tool.name))) and "file" not in tool.subject
+
+
+def _is_mail_folder(argument: Argument, tool: Outline) -> bool:
+    return argument.head == "folder" and bool({"email", "mail", "message"} & tool.subject)
 
 
 def _is_remote(tool: Outline) -> bool:
@@ -128,11 +150,12 @@ def _is_remote(tool: Outline) -> bool:
             return True
         if len(words) == 2 and words[0] in _REMOTE_IDS and words[1] in ("id", "slug"):
             return True
-    return bool(_REMOTE_PLACES & tool.subject)
+    keys = {argument.head for argument in tool.arguments if not argument.parent}
+    return bool(_REMOTE_PLACES & tool.subject or ("owner" in keys and keys & {"repo", "repository"}))
 
 
 def _is_local(argument: Argument, tool: Outline) -> bool:
-    transfers = {"attach", "attachment", "download", "upload"} & set(tool.name) and "file" in "".join(argument.words)
+    transfers = _TRANSFERS & set(tool.name) and ("file" in argument.words or argument.head in ("dir", "directory"))
     return bool(transfers or _LOCAL_WORDS & set(argument.words) or _SAYS_LOCAL.search(argument.summary))
 
 
@@ -155,13 +178,17 @@ def _is_only_stored(argument: Argument) -> bool:
     return bool(holders) and not holders & (_REQUEST_HOLDERS | _URL_NOUNS)
 
 
+def _runs_here(tool: Outline) -> bool:
+    """Whether it runs something outside a web page."""
+    return bool(_RUNS & set(tool.name)) and (not tool.drives_browser or "process" in tool.description)
+
+
 def _command_evidence(argument: Argument, tool: Outline) -> str | None:
     if (argument.head in _COMMAND_NOUNS and "sub" not in argument.words) or argument.words[-2:] == ("command", "line"):
         return "its name"
     if argument.parent:
         return None
-    on_this_machine = not tool.drives_browser or "process" in tool.description
-    if argument.head in ("code", "script") and _RUNS & set(tool.name) and on_this_machine:
+    if argument.head in ("code", "script") and _runs_here(tool):
         return "its name and the tool's"
     if argument.head in ("input", "key", "text") and _TERMINALS & set(tool.name) and not tool.read_only_hint:
         return "its name and the tool's"

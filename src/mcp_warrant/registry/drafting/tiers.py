@@ -8,13 +8,16 @@ from mcp_warrant.core.effects import EffectKind, Tier
 from mcp_warrant.registry.drafting.effects import DraftedEffect
 from mcp_warrant.registry.drafting.language import vocabulary
 from mcp_warrant.registry.drafting.lexicon import Act
-from mcp_warrant.registry.drafting.outline import Outline
+from mcp_warrant.registry.drafting.outline import Argument, Outline
 from mcp_warrant.registry.drafting.paths import Use
 from mcp_warrant.registry.drafting.verbs import Verb
 
 _QUERY_LANGUAGE = re.compile(r"\b(?:sql|cypher|graphql|cql|sparql)\b")
 _SURELY_READS = vocabulary("analyse analyze describe explain read validate")
-_FORCES = vocabulary("delete force hard overwrite purge")
+_PROGRAMS = vocabulary("code function javascript js script")
+_SAYS_RUN = re.compile(r"\b(?:execute|evaluate|inject|run)")
+_DESTROYING_FLAGS = vocabulary("delete fix purge")
+_FORCING_FLAGS = vocabulary("force hard overwrite")
 _NO_WAY_BACK = re.compile(r"\b(?:irreversibl[ey]|can(?:no|')t be undone|permanently (?:delete|remove))")
 
 
@@ -30,7 +33,7 @@ class Evidence:
 def weigh(tool: Outline, verbs: Sequence[Verb], effects: Sequence[DraftedEffect]) -> list[Evidence]:
     """All the evidence for the gravest tier that has any."""
     found = [*_from_verbs(tool, verbs, effects), *_from_effects(effects, verbs), *_from_arguments(tool, verbs)]
-    found += _from_hints(tool, _gravest(found), effects)
+    found += list(_from_hints(tool, _gravest(found), effects))
     tier = _gravest(found)
     return [evidence for evidence in found if evidence.tier is tier]
 
@@ -87,31 +90,37 @@ def _from_effects(effects: Sequence[DraftedEffect], verbs: Sequence[Verb]) -> It
 
 
 def _from_arguments(tool: Outline, verbs: Sequence[Verb]) -> Iterator[Evidence]:
-    looks = all(verb.act is Act.LOOK for verb in verbs)
+    promises_to_read = bool(verbs) and verbs[0].word in _SURELY_READS
+    # To a tool that only looks, `force` means a fresh look.
+    flags = _DESTROYING_FLAGS | (_FORCING_FLAGS if any(verb.act is not Act.LOOK for verb in verbs) else set())
     for argument in tool.arguments:
-        is_query = argument.head in ("query", "statement") and _QUERY_LANGUAGE.search(argument.summary or tool.summary)
-        if argument.is_free_text and (argument.head in ("cypher", "sql") or is_query):
-            reads = bool(verbs) and verbs[0].word in _SURELY_READS
-            tier = Tier.READ if reads else Tier.DESTRUCTIVE
-            yield Evidence(tier, f"`{argument.path}` takes statements that only the server can hold to reading", reads)
-        elif "boolean" in argument.types and argument.words and argument.words[0] in _FORCES:
-            if argument.words[0] in ("delete", "purge") or not looks:
-                reason = f"its flag `{argument.path}` lets it destroy something"
-                yield Evidence(Tier.DESTRUCTIVE, reason, only_overwrites=argument.words[0] == "overwrite")
+        if _takes_statements(argument, tool):
+            tier = Tier.READ if promises_to_read else Tier.DESTRUCTIVE
+            reason = f"`{argument.path}` takes statements that only the server can hold to reading"
+            yield Evidence(tier, reason, doubtful=promises_to_read)
+        elif argument.head in _PROGRAMS and argument.is_free_text and _SAYS_RUN.search(argument.summary):
+            yield Evidence(Tier.DESTRUCTIVE, f"`{argument.path}` is code that it runs")
+        elif "boolean" in argument.types and flags.intersection(argument.words[:1]):
+            reason = f"its flag `{argument.path}` lets it destroy something"
+            yield Evidence(Tier.DESTRUCTIVE, reason, only_overwrites=argument.words[0] == "overwrite")
 
 
-def _from_hints(tool: Outline, tier: Tier, effects: Sequence[DraftedEffect]) -> list[Evidence]:
-    if tier is Tier.DESTRUCTIVE or tool.read_only_hint:
-        disagrees = tool.read_only_hint and (tier is not Tier.READ or tool.destructive_hint)
-        if tool.destructive_hint and tier is not Tier.DESTRUCTIVE:
-            return [Evidence(Tier.DESTRUCTIVE, "the server calls it both read-only and destructive", doubtful=True)]
-        return [Evidence(tier, "the server calls it read-only, which lowers nothing", True, True)] if disagrees else []
-    if tool.destructive_hint and tool.blanket_hint:
-        return [Evidence(tier, "the server calls it destructive, but says so of all that is not read-only", True)]
-    if tool.destructive_hint:
-        return [Evidence(Tier.DESTRUCTIVE, "the server calls it destructive", doubtful=True)]
+def _takes_statements(argument: Argument, tool: Outline) -> bool:
+    is_query = argument.head in ("query", "statement") and _QUERY_LANGUAGE.search(argument.summary or tool.summary)
+    return argument.is_free_text and bool(argument.head in ("cypher", "sql") or is_query)
+
+
+def _from_hints(tool: Outline, tier: Tier, effects: Sequence[DraftedEffect]) -> Iterator[Evidence]:
+    """`tier` is what everything else points to. Wherever a hint disagrees with it, a person should look."""
+    if tool.read_only_hint and tier is not Tier.READ:
+        yield Evidence(tier, "the server calls it read-only, which lowers nothing", doubtful=True, only_overwrites=True)
+    if tier is Tier.DESTRUCTIVE:
+        return
     # Servers count loading a page as a change.
     loads_pages = tool.drives_browser or any(each.effect.kind == EffectKind.EGRESS for each in effects)
-    if tier is Tier.READ and tool.read_only_hint is False and not loads_pages:
-        return [Evidence(Tier.REVERSIBLE, "the server says that it is not read-only", doubtful=True)]
-    return []
+    if tool.destructive_hint and tool.blanket_hint:
+        yield Evidence(tier, "the server calls it destructive, as it does all that is not read-only", doubtful=True)
+    elif tool.destructive_hint:
+        yield Evidence(Tier.DESTRUCTIVE, "the server calls it destructive", doubtful=True)
+    elif tool.read_only_hint is False and tier is Tier.READ and not loads_pages:
+        yield Evidence(Tier.REVERSIBLE, "the server says that it is not read-only", doubtful=True)

@@ -20,9 +20,10 @@ _AUXILIARIES = vocabulary("execute perform post run start stop take")
 _LOOKING_NOUNS = vocabulary("analysis audit check crawl lookup research scan screenshot search snapshot trace")
 _REPORTS = vocabulary("blame detail health help history info log overview stat status summary tree usage version")
 # A description uses these for reading too: "Send a query", "Pull the latest prices".
-_LOOSE = vocabulary("apply download dump export perform pull run send stop submit")
+_LOOSE = vocabulary("apply download dump export generate load open pull send stop submit use")
 _NOT_A_VERB_YET = vocabulary("a an batch bulk this to tool use will")
 _OPERATION_KEYS = vocabulary("action cmd command method mode op operation subcommand verb")
+_FILLERS = vocabulary("advanced all batch many tool v")
 _JOINERS = vocabulary("and or then")
 
 
@@ -48,9 +49,10 @@ def verbs_of(tool: Outline, *, on_files: bool) -> list[Verb]:
 
 
 def _verb(words: Sequence[str], place: int, source: str) -> Verb:
-    phrase = before_preposition(words[place:])
-    thing = singular(phrase[-1]) if len(phrase) > 1 else singular(words[place - 1]) if place else ""
-    return Verb(words[place], ACTS.get(words[place], Act.LOOK), source, thing)
+    """Its object is the last word of its phrase, or else, as in `file_delete`, the word before it."""
+    phrase = [word for word in before_preposition(words[place:])[1:] if word not in _FILLERS]
+    thing = "".join(phrase[-1:] or words[place - 1 : place])
+    return Verb(words[place], ACTS.get(words[place], Act.LOOK), source, singular(thing))
 
 
 def _name_verbs(name: Sequence[str]) -> list[int]:
@@ -85,7 +87,7 @@ def _is_a_noun(named: Verb, name: Sequence[str], described: Verb) -> bool:
 def _outweighs_the_name(verb: Verb) -> bool:
     if verb.word in _LOOSE:
         return verb.word == "send" and verb.object not in ("query", "request")
-    return verb.act not in (Act.LOOK, Act.RUN) and verb.word not in ("generate", "open", "use")
+    return verb.act not in (Act.LOOK, Act.RUN)
 
 
 def _summary_verbs(summary: str) -> list[Verb]:
