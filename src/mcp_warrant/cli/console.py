@@ -1,3 +1,31 @@
+"""`console`."""
+
+from typing import Annotated
+
 import typer
 
+from mcp_warrant.cli import terminal
+from mcp_warrant.cli.common import DEFAULT_CONFIG, ConfigOption
+
 commands = typer.Typer()
+
+
+@commands.command()
+def console(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The loopback port; 0 takes a free one.")] = 0,
+    config: ConfigOption = DEFAULT_CONFIG,
+) -> None:
+    """Serve a local page with pending approvals, grants, the timeline of calls and held definitions."""
+    import asyncio
+    import sys
+    from contextlib import suppress
+
+    from mcp_warrant.config.loading import load_config
+    from mcp_warrant.console.app import serve_console
+
+    def announce(link: str) -> None:
+        print("Open this link, and keep it from the model: it lets its holder approve. Ctrl-C stops.", file=sys.stderr)
+        print(link, flush=True)
+
+    with suppress(KeyboardInterrupt):
+        asyncio.run(serve_console(load_config(config), port, terminal.person(), announce))

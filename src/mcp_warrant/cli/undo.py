@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from mcp_warrant.cli import terminal
 from mcp_warrant.cli.common import DEFAULT_CONFIG, ConfigOption
 from mcp_warrant.core.text import visible
 
@@ -17,19 +18,17 @@ def undo(
 ) -> None:
     """Put back the files that a call overwrote, moved or deleted, and remove those that it created."""
     import asyncio
-    import getpass
     import time
 
+    from mcp_warrant import assembly
     from mcp_warrant.config.loading import load_config
-    from mcp_warrant.gateway import open_state
     from mcp_warrant.host import undo as undoing
 
     loaded = load_config(config)
-    shelf = undoing.UndoShelf(loaded.state_folder / "undo", loaded.settings.limits, time.time)
 
     async def take_back() -> list[str]:
-        async with open_state(loaded) as store:
-            return await undoing.undo(store, shelf, seq, getpass.getuser(), time.time)
+        async with assembly.open_state(loaded) as store:
+            return await undoing.undo(store, assembly.undo_shelf(loaded), seq, terminal.person(), time.time)
 
     for line in asyncio.run(take_back()):
         print(visible(line))
