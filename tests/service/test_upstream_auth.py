@@ -1,4 +1,5 @@
 import stat
+import sys
 import webbrowser
 
 import httpx2
@@ -6,6 +7,7 @@ import pytest
 from mcp import Client
 from mcp.client.oauth import OAuthError
 from support.issuer import SERVICE_ID, SERVICE_SECRET, Issuer
+from support.raw_client import code, text
 from support.remote_server import RemoteServer
 
 from mcp_warrant.config.launch import Remote
@@ -31,8 +33,8 @@ def browser(monkeypatch):
     return opened
 
 
-async def echo(remote, state, *, interactive=False, name="remote", **oauth):
-    auth = auth_for(name, Remote(remote.url, oauth=UpstreamOAuth(**oauth)), state, interactive)
+async def echo(remote, state, *, interactive=False, **oauth):
+    auth = auth_for("remote", Remote(remote.url, oauth=UpstreamOAuth(**oauth)), state, interactive)
     async with Client(remote.url, auth=auth) as client:
         await client.call_tool("echo", {"text": "hello"})
 
@@ -104,3 +106,26 @@ def test_incomplete_settings_are_refused_with_their_line(project, oauth, cause):
     project.configure({"remote": {"url": "https://remote.example/mcp", "oauth": oauth}}, review=False)
     with pytest.raises(ConfigError, match=rf"warrant\.yaml:\d+: .*{cause}"):
         load_config(project.config)
+
+
+def test_the_login_happens_at_review_and_run_only_uses_it(project, issuer, remote):
+    opening = "import sys, urllib.request; urllib.request.urlopen(sys.argv[1])"
+    project.env |= {"BROWSER": f"{sys.executable} -c '{opening}' %s", "SERVICE_SECRET": SERVICE_SECRET}
+    server = {"url": remote.url, "tools": {"echo": {"tier": "read", "effects": []}}}
+    issuer.sign_in("al")
+    project.configure(
+        {
+            "personal": {**server, "oauth": {"grant": "browser"}},
+            "shared": {**server, "oauth": credentials(issuer, "${SERVICE_SECRET}"), "prefix": "shared_"},
+        }
+    )
+    with project.connect() as client:
+        assert text(client.call("echo", text="first")) == "first"
+        remote.reject_tokens_so_far()
+        issuer.end_logins()
+        refused = client.call("echo", text="second")
+        assert text(client.call("shared_echo", text="third")) == "third"
+    assert code(refused) == "upstream_unavailable"
+    assert "mcp-warrant review" in text(refused)
+    assert (remote.calls, issuer.requests.count("/authorize")) == (["first", "third"], 1)
+    assert SERVICE_SECRET not in (project.root / "warrant.lock").read_text()

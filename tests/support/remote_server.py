@@ -4,7 +4,7 @@ import socket
 import threading
 
 import uvicorn
-from mcp.server import MCPServer
+from mcp.server.mcpserver import Context, MCPServer
 from support.project import wait_until
 
 from mcp_warrant.service.identity import RequireToken
@@ -14,7 +14,7 @@ class RemoteServer:
     """With an issuer, it demands that issuer's tokens. `calls` lists the texts that reached its tool `echo`."""
 
     def __init__(self, issuer=None):
-        self.headers, self.calls, self._rejected = [], [], set()
+        self.headers, self.calls, self.traceparents, self._rejected = [], [], [], set()
         self._socket = socket.create_server(("127.0.0.1", 0))
         self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}/mcp"
         tools = MCPServer("remote", log_level="WARNING")
@@ -26,7 +26,8 @@ class RemoteServer:
         self._server = uvicorn.Server(config)
         self._thread = threading.Thread(target=self._server.run, args=([self._socket],), daemon=True)
 
-    def echo(self, text: str) -> str:
+    def echo(self, text: str, context: Context) -> str:
+        self.traceparents.append((context.request_context.meta or {}).get("traceparent"))
         self.calls.append(text)
         return text
 
