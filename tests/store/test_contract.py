@@ -104,6 +104,13 @@ async def test_an_unknown_outcome_leaves_doubt_until_a_repeat_succeeds(store):
     assert not await in_doubt(store)
 
 
+async def test_an_outcome_that_is_tried_again_is_recorded_once(store):
+    await admit(store, "c")
+    for outcome in (Outcome.UNKNOWN, Outcome.OK):
+        assert await finish(store, "c", outcome) == await finish(store, "c", outcome)
+    assert await outcomes(store) == [("c", "unknown"), ("c", "ok")]
+
+
 async def test_a_clock_that_jumps_back_refuses_writes_until_it_is_mended_or_accepted(store):
     await admit(store, "before")
     store.clock.now -= 600

@@ -25,6 +25,9 @@ def _binaries():
 class Postgres:
     """Listens only on a socket in its own folder, so no two servers contend for a port."""
 
+    def __init__(self, *options):
+        self._options = options
+
     def __enter__(self):
         self.folder, self._names, self.process = Path(tempfile.mkdtemp(prefix="pg")), itertools.count(1), None
         self._account = {"cwd": self.folder}
@@ -39,12 +42,12 @@ class Postgres:
         return self
 
     def __exit__(self, *_):
-        self.stop()
+        self.stop(crash=True)
         shutil.rmtree(self.folder)
 
     def start(self):
         if self.process is None:
-            argv = [_binaries() / "postgres", "-D", "data", "-k", self.folder, "-h", ""]
+            argv = [_binaries() / "postgres", "-D", "data", "-k", self.folder, "-h", "", *self._options]
             with (self.folder / "log").open("a") as log:
                 self.process = subprocess.Popen(argv, stdout=log, stderr=log, **self._account)
             wait_until(self._answers)
@@ -81,6 +84,6 @@ class Postgres:
 
 @pytest.fixture(scope="session")
 def postgres():
-    """A test that stops it starts it again."""
-    with Postgres() as server:
+    """A test that stops it starts it again. Tests crash the server but not the machine, so it needs no fsync."""
+    with Postgres("--fsync=off") as server:
         yield server

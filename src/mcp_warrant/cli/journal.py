@@ -33,16 +33,12 @@ commands.add_typer(log, name="log")
 def _with_store(config: Path, use: Callable[["Store"], Awaitable[T]]) -> T:
     import asyncio
 
+    from mcp_warrant.assembly import open_state
     from mcp_warrant.config.loading import load_config
-    from mcp_warrant.store.opening import open_store
     from mcp_warrant.store.store import Unavailable
 
-    loaded = load_config(config)
-
     async def run() -> T:
-        async with open_store(
-            loaded.state_folder, database_url=loaded.database_url, shared_key=loaded.shared_key
-        ) as store:
+        async with open_state(load_config(config)) as store:
             return await use(store)
 
     try:

@@ -59,15 +59,19 @@ async def _open(folder: Path | None, url: str | None, shared_key: str | None, cl
     store = Store(database, keys, Witness(folder, keys), clock)
     try:
         if store.witness.is_new():
-            async with folder_lock(folder):
-                # A replica may join a journal that has begun. Beside SQLite, the checkpoint comes before any entry.
-                begun = not database.remote and await store.transact(lambda transaction: transaction.journal.heads())
-                if store.witness.is_new() and not begun:
-                    store.witness.start(clock())
+            await _start_witness(store, joining=database.remote)
     except BaseException:
         await store.close()
         raise
     return store
+
+
+async def _start_witness(store: Store, joining: bool) -> None:
+    """A replica may join a journal that has begun. Beside SQLite, entries without a checkpoint mean it was removed."""
+    async with folder_lock(store.witness.folder):
+        begun = await store.transact(lambda transaction: transaction.journal.span() or transaction.journal.archived)
+        if store.witness.is_new() and (joining or not begun):
+            store.witness.start(store.clock())
 
 
 async def host_keys(folder: Path | None, shared_key: str | None) -> Keys:

@@ -78,11 +78,9 @@ class Postgres(Database):
 
     def _connect(self) -> None:
         name = f"mcp-warrant {self._writer}"
+        settings: dict[str, Any] = {**self._settings, "application_name": name, "client_encoding": "utf8"}
         try:
-            connection = psycopg.connect(
-                **self._settings | {"application_name": name, "client_encoding": "utf8"}, autocommit=True
-            )
-            self._cursor = psycopg.ClientCursor(connection)
+            self._cursor = psycopg.ClientCursor(psycopg.connect(**settings, autocommit=True))
             self._send(f"{_SESSION}; {_READER_SESSION if self._reading else _WRITER_SESSION}")
             if not self._reading:
                 self._announce(name)

@@ -5,7 +5,7 @@ import secrets
 import sqlite3
 import time
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import ClassVar
 
@@ -15,6 +15,12 @@ from mcp_warrant.system.files import PRIVATE_FILE, flush_descriptor, make_privat
 from mcp_warrant.system.locks import FileLock
 
 _PRIMARY_CODE = 0xFF
+_LIKELY_CAUSES = {
+    sqlite3.SQLITE_IOERR: " (the disk is full or failing, or a quota is reached)",
+    sqlite3.SQLITE_CANTOPEN: " (the state folder is read-only or missing)",
+    sqlite3.SQLITE_CORRUPT: " (it is corrupt; restore it from a backup)",
+    sqlite3.SQLITE_NOTADB: " (it is corrupt; restore it from a backup)",
+}
 
 
 class Sqlite(Database):
@@ -42,9 +48,10 @@ class Sqlite(Database):
             raise self._failure(error) from None
 
     def _failure(self, error: sqlite3.Error) -> Exception:
-        if getattr(error, "sqlite_errorcode", 0) & _PRIMARY_CODE == sqlite3.SQLITE_BUSY:
+        code = getattr(error, "sqlite_errorcode", 0) & _PRIMARY_CODE
+        if code == sqlite3.SQLITE_BUSY:
             return Contended(self._place)
-        return StoreFailure(f"{self._place}: {error}")
+        return StoreFailure(f"{self._place}: {error}{_LIKELY_CAUSES.get(code, '')}")
 
     def rows(self, sql: str, *values: Value) -> list[Row]:
         if self._interrupted:
@@ -121,7 +128,7 @@ class SqliteFile(Sqlite):
         super().__init__(str(file))
         self._alive = FileLock(folder / "writers" / self._writer)
         self._announced = False
-        self._inode, self._modified, self._ready = file.stat().st_ino, 0, False
+        self._inode, self._stamp, self._ready = file.stat().st_ino, (0, 0), False
 
     @classmethod
     def open(cls, folder: Path, key_id: str) -> "SqliteFile":
@@ -150,12 +157,25 @@ class SqliteFile(Sqlite):
             self._connection.close()
             self._connect()
             self._inode, self._ready = found.st_ino, False
-        if found.st_mtime_ns != self._modified:  # cached pages would hide damage, or outlive its repair
-            self.run("PRAGMA shrink_memory")
-            self._modified = found.st_mtime_ns
+        if (found.st_mtime_ns, found.st_size) != self._stamp:
+            self._require_intact(found.st_size)
+            self._stamp = found.st_mtime_ns, found.st_size
         if not self._ready:
             self._prepare()
         super().begin()
+
+    def _require_intact(self, size: int) -> None:
+        """Pages in the cache or the log would hide that the main file was overwritten, or that it is mended."""
+        if self._ready and size == 0:
+            raise StoreFailure(f"{self._place}: the file was emptied")
+        try:
+            with closing(sqlite3.connect(Path(self._place).absolute().as_uri() + "?immutable=1", uri=True)) as probe:
+                probe.execute("PRAGMA schema_version")
+        except sqlite3.Error as error:
+            # Without its log a sound file may seem malformed, but it always has its header.
+            if error.sqlite_errorcode == sqlite3.SQLITE_NOTADB:
+                raise self._failure(error) from None
+        self.run("PRAGMA shrink_memory")
 
     def _prepare(self) -> None:
         self.run("PRAGMA journal_mode = WAL")

@@ -54,7 +54,7 @@ class Store:
         self._owed: deque[Callable[[Transaction], object]] = deque()
         self._drainer: asyncio.Task[None] | None = None
         self._payer: asyncio.Task[None] | None = None
-        self._closed = False
+        self._closed = self._stuck = False
 
     async def transact(self, work: Callable[[Transaction], T], *, durable: bool = False) -> T:
         """Run `work` atomically, and with `durable` return only once it is on disk.
@@ -70,6 +70,7 @@ class Store:
             run_batch(self._database, self._new_transaction, [job])
         if not inline or isinstance(job.error, Contended):
             await self._wait_for(job)
+        self._stuck = isinstance(job.error, Contended) and not self._database.remote
         if isinstance(job.error, StoreFailure | Contended):
             self._withdraw(job, Code.JOURNAL_UNAVAILABLE)
             raise Unavailable(job.error)
@@ -123,7 +124,8 @@ class Store:
 
     async def _wait_for(self, job: Job) -> None:
         done = self._loop.create_future()
-        self._queue.append(_Waiting(job, self._loop.time() + WAIT_SECONDS, done))
+        patience = _RETRY_SECONDS if self._stuck else WAIT_SECONDS  # one lock is not sat out by each caller in turn
+        self._queue.append(_Waiting(job, self._loop.time() + patience, done))
         if self._drainer is None or self._drainer.done():
             self._drainer = self._loop.create_task(self._drain())
         try:

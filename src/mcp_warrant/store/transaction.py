@@ -17,6 +17,7 @@ CLOCK_SLACK = 5
 """Seconds by which a clock may be behind the latest time that the store has seen."""
 KEEP_EXPIRED = 7 * 24 * 3600
 """Seconds past its expiry for which a warrant still gets its own refusal, and a question can be looked up."""
+_LEAVE_IN_DOUBT = "UPDATE intents SET writer = NULL WHERE call = ? AND writer IS NOT NULL"
 _HEADING = ("call", "principal", "server", "tool", "tier", "warrant")
 
 
@@ -69,9 +70,12 @@ class Transaction:
                 f" AND repeat_key = (SELECT repeat_key FROM intents WHERE call = ?) {database.skip_locked})",
                 call,
             )
-        change = "UPDATE intents SET writer = NULL" if outcome == Outcome.UNKNOWN else "DELETE FROM intents"
-        database.run(f"{change} WHERE call = ?", call)
+        change = _LEAVE_IN_DOUBT if outcome == Outcome.UNKNOWN else "DELETE FROM intents WHERE call = ?"
         self.closed_intent = True
+        if not database.changed(change, call):
+            # A commit that seemed to fail, and is now tried again, may have gone through.
+            for recorded in self.entries(Query(event=Event.OUTCOME, call=call, outcome=outcome, limit=1)):
+                return int(recorded["seq"])
         return self._append(fields)
 
     def in_doubt(self, repeat_key: str) -> bool:
