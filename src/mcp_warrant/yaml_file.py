@@ -81,6 +81,9 @@ def parse_yaml(text: str, path: Path | str) -> YamlFile:
         return YamlFile(path, text, builder.document(), builder.lines)
     except MarkedYAMLError as error:
         problem = ", ".join(filter(None, (error.context, error.problem)))
+        if (space := text.find("\u00a0")) >= 0:
+            line = text.count("\n", 0, space) + 1
+            problem += f"; line {line} holds a no-break space, which YAML does not take for a space"
         raise ConfigError(f"invalid YAML: {problem}", path, error.problem_mark.line + 1) from None
     except ReaderError as error:
         line = text.count("\n", 0, error.position) + 1

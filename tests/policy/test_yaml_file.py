@@ -43,6 +43,7 @@ def test_a_file_as_editors_save_it_reads_like_a_clean_one(tmp_path, saved):
         ("a:\n\t- b", r"f:2: invalid YAML: .*\\t"),
         ("a: 1\nb: \0", "f:2: .*U\\+0000"),
         ('a: "\\UFFFFFFFF"', "f:1: invalid YAML"),
+        ("a:\u00a01\nb: 2", "line 1 holds a no-break space"),
         ("[1]: 2", "f:1: a key must be text"),
         pytest.param("[" * 5000, "limit of 32 levels", id="deep"),
         pytest.param("#" * 1_048_577, "larger than the limit", id="large"),

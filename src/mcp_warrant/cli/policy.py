@@ -1,4 +1,4 @@
-"""`policy check` and `policy test`. Neither reads the config, beyond where it lies."""
+"""`policy check` and `policy test`. Neither needs a config."""
 
 import sys
 from pathlib import Path
@@ -7,9 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mcp_warrant.cli.common import DEFAULT_CONFIG, NEGATIVE, ConfigOption
+from mcp_warrant.core.errors import ConfigError
 from mcp_warrant.core.text import visible
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from mcp_warrant.core.call import Tool
     from mcp_warrant.policy.cases import CaseResult
 
 commands = typer.Typer()
@@ -28,13 +32,28 @@ def check(
 
     chain = follow(read_source(file))
     policy = Policy(chain, config.absolute().parent)
-    pin = pin_of(chain[0])
-    for warning in policy.warnings:
+    pin, tools = pin_of(chain[0]), _tools_under(Path(file), config)
+    for warning in (*policy.warnings, *(policy.check_tools(tools) if tools else ())):
         print("warning:", visible(warning), file=sys.stderr)
     print(visible(file), "is valid.")
     for name, place in policy.blocks.items():
         print(f"  {name:<16} {visible(place)}")
     print(f"Its pin, for `extends`: #{pin}")
+
+
+def _tools_under(policy: Path, config: Path) -> "Sequence[Tool]":
+    """The reviewed tools, if there is a config and this is its policy."""
+    if not config.exists():
+        return ()
+    from mcp_warrant.config.loading import load_config
+    from mcp_warrant.registry.registrations import Registrations
+
+    try:
+        loaded = load_config(config)
+        return Registrations(loaded).reviewed() if Path(loaded.policy_source).resolve() == policy.resolve() else ()
+    except ConfigError as error:
+        print("note: tool names are not checked:", visible(str(error)), file=sys.stderr)
+        return ()
 
 
 @_policy.command("test")

@@ -55,7 +55,7 @@ class ForbiddenPaths:
         self.patterns = _paths(block.patterns, project)
         # If `./.env.example` is a link to `.env`, the exception must not follow it there.
         exceptions = _paths(block.exceptions, project, follow_last_link=False)
-        self._first = RegexSet(exceptions.expressions + self.patterns.expressions, whole=True).first
+        self._first = RegexSet(exceptions.expressions + self.patterns.expressions).first
         excepted = _listed(rule, ALLOW, "the path matches the exception {}", "exceptions")
         forbidden = _listed(rule, DENY, "the path matches {}, which is forbidden", "patterns")
         self._decisions = [*map(excepted.get, exceptions.written), *map(forbidden.get, self.patterns.written)]

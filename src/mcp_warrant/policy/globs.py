@@ -17,14 +17,14 @@ _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
 def normal_path(path: str) -> bytes:
-    """The form in which a path is matched: NFC, with `.`, `..` and repeated slashes resolved as text."""
+    """The form for matching: NFC, `.`, `..` and repeated slashes resolved, and one more slash in front."""
     if not path.isascii():
         path = "/".join(map(nfc, path.split("/")))
     if os.sep != "/":
         path = path.replace(os.sep, "/")
     if "//" in path or "./" in path or path.endswith((".", "/")):
         path = _without_dots(path)
-    return utf8(path)
+    return utf8("/" + path)
 
 
 def _without_dots(path: str) -> str:
@@ -53,9 +53,11 @@ def split_fixed(pattern: str) -> tuple[str, str]:
 
 
 def _expression(pattern: str, ignore_case: bool) -> str:
-    tokens = _TOKEN.findall(unicodedata.normalize("NFC", pattern))
+    """A leading `**/` becomes a search for the next slash, so that RE2 shares its work between many patterns."""
+    start, rest = ("/", pattern[3:]) if pattern.startswith("**/") else (r"\A/", pattern)
+    tokens = _TOKEN.findall(unicodedata.normalize("NFC", rest))
     body = "".join(_WILDCARDS.get(token) or quoted(token.removeprefix(_ESCAPE)) for token in tokens)
-    return ("(?si)" if ignore_case else "(?s)") + body
+    return rf"{'(?si)' if ignore_case else '(?s)'}{start}{body}\z"
 
 
 class PathSet:
@@ -71,7 +73,7 @@ class PathSet:
     @cached_property
     def first_index(self) -> Callable[[bytes], int | None]:
         """Takes a `normal_path`, for callers that try one path on several sets."""
-        return RegexSet(self.expressions, whole=True).first
+        return RegexSet(self.expressions).first
 
     def first_match(self, path: str) -> str | None:
         index = self.first_index(normal_path(path))

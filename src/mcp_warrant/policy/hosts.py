@@ -81,7 +81,7 @@ class HostSet:
         self.exact = {pattern: entry for pattern, entry in patterns.items() if "*" not in pattern}
         wild = [pattern for pattern in patterns if "*" in pattern]
         self._wild_entries = [patterns[pattern] for pattern in wild]
-        self._first_wild = RegexSet([_expression(pattern) for pattern in wild], whole=True).first
+        self._first_wild = RegexSet([_expression(pattern) for pattern in wild]).first
 
     def first_match(self, host: str) -> str | None:
         """The entry, as written."""
@@ -93,4 +93,5 @@ class HostSet:
 
 def _expression(pattern: str) -> str:
     wildcards = {"**": ".+", "*": "[^.]+"}
-    return "".join(wildcards.get(token) or quoted(token) for token in _PATTERN_TOKEN.findall(pattern))
+    start, rest = (".", pattern[2:]) if pattern.startswith("**") else (r"\A", pattern)
+    return start + "".join(wildcards.get(token) or quoted(token) for token in _PATTERN_TOKEN.findall(rest)) + r"\z"

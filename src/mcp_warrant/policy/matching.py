@@ -47,15 +47,15 @@ def utf8(text: str) -> bytes:
 class RegexSet:
     """Says which of its expressions is the first, in their order, to occur in a text."""
 
-    def __init__(self, expressions: Sequence[str], *, whole: bool = False) -> None:
-        self._expressions = [rf"\A(?:{each})\z" for each in expressions] if whole else list(expressions)
+    def __init__(self, expressions: Sequence[str]) -> None:
+        self._expressions = expressions
         options = _options()
         options.max_mem = _SET_MEMORY
-        combined = re2.Set.FullMatchSet(options) if whole else re2.Set.SearchSet(options)
+        combined = re2.Set.SearchSet(options)
         try:
             # A set that runs out of memory answers "nothing matched". This last entry matches every text, so that
             # an empty answer can only mean failure.
-            for expression in (*expressions, r"\C*" if whole else r"\A"):
+            for expression in (*expressions, r"\A"):
                 combined.Add(expression)
             combined.Compile()
             self._match = combined.Match
