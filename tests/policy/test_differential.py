@@ -10,6 +10,7 @@ from collections import Counter
 from datetime import UTC, datetime
 
 import hushspec
+import pytest
 from hushspec.conditions import RuntimeContext
 
 from mcp_warrant.policy.action import Action, Context
@@ -188,6 +189,7 @@ def write_chain(maker, folder):
     return file, own_hash
 
 
+@pytest.mark.timeout(180 + CASES // 100)
 def test_decisions_and_matched_rules_equal_those_of_hushspec(tmp_path):
     maker, seen = Maker(SEED), Counter()
     while seen.total() < CASES:
