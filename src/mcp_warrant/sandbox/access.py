@@ -1,0 +1,147 @@
+"""The paths that the allowlist and a server's `sandbox:` mapping open to it."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from mcp_warrant.config.launch import locate
+from mcp_warrant.config.loading import Config
+from mcp_warrant.config.model import SandboxExtras
+from mcp_warrant.core.errors import WarrantError
+from mcp_warrant.policy.evaluation import Policy
+from mcp_warrant.policy.globs import PathSet, literal, split_fixed
+from mcp_warrant.sandbox.bubblewrap import VIRTUAL
+from mcp_warrant.sandbox.paths import below, holds_home, links_on_the_way, real, within
+from mcp_warrant.secrecy.watch import MOST_ENTRIES, FileWatch, Stamp
+
+MAX_MATCHES = 1000
+_EVERYTHING = ("**", "**/*")
+
+
+@dataclass(frozen=True)
+class Opening:
+    rule: str
+    written: str
+    base: Path
+    glob: str
+    """Below `base`. Empty where the entry names `base` itself."""
+    whole: bool
+    """Whether it covers all that a folder holds."""
+    writable: bool
+    narrowed: bool = False
+    """It names the whole machine, and is applied to the project."""
+
+    @property
+    def is_tree(self) -> bool:
+        return self.whole and not self.glob
+
+    @property
+    def pattern(self) -> str:
+        return f"{literal(real(self.base))}/{self.glob}"
+
+
+def extras_of(config: Config, server: str) -> SandboxExtras:
+    extras = config.settings.servers[server].sandbox
+    return extras if isinstance(extras, SandboxExtras) else SandboxExtras()
+
+
+def openings(config: Config, server: str, policy: Policy) -> list[Opening]:
+    found: list[Opening] = []
+    if policy.allowlist is None:
+        for folder in dict.fromkeys((config.folder, Path(config.root(server)))):
+            found.append(Opening("no path_allowlist", "./**", folder, "", True, not policy.read_only))
+    else:
+        lists = {"read": policy.allowlist.read, "write": policy.allowlist.write}
+        if policy.allowlist.patch.patterns != policy.allowlist.write.patterns:
+            lists["patch"] = policy.allowlist.patch
+        for key, paths in lists.items():
+            # An entry's first form is the one with its links unresolved.
+            forms = dict(reversed(list(zip(paths.written, paths.patterns, strict=True))))
+            for written in dict.fromkeys(paths.written):
+                found.append(_opening(f"path_allowlist.{key}", written, forms[written], key != "read", config.folder))
+    extras = extras_of(config, server)
+    for key, entries in (("read", extras.read), ("write", extras.write)):
+        for written in entries:
+            place = locate(written, config.folder)
+            pattern = str(place) if split_fixed(written)[1] else literal(place).removesuffix("/") + "/**"
+            found.append(_opening(f"sandbox.{key}", written, pattern, key == "write", config.folder))
+    return found
+
+
+def _opening(rule: str, written: str, pattern: str, writable: bool, project: Path) -> Opening:
+    fixed, glob = split_fixed(pattern)
+    narrowed = fixed in ("", "/") and glob.startswith("**")
+    ending = next((ending for ending in _EVERYTHING if f"/{glob}".endswith(f"/{ending}")), "")
+    glob = glob.removesuffix(ending).removesuffix("/")
+    return Opening(rule, written, project if narrowed else Path(fixed), glob, bool(ending), writable, narrowed)
+
+
+def objection(opening: Opening, writable: set[Path]) -> str | None:
+    """Why the sandbox leaves an entry out."""
+    if within(real(opening.base), VIRTUAL):
+        return "the sandbox has its own /proc and /dev, and no /sys"
+    names_home = opening.written.startswith(("~", "/")) and not opening.narrowed
+    if real(opening.base) == Path("/") or (holds_home(opening.base) and not names_home):
+        return "that would show the whole home folder; name the folders that the server needs"
+    if leads_through(opening.base, writable):
+        return "it leads through a link that the server could repoint; name the link's target instead"
+    return None
+
+
+def leads_through(path: Path, writable: set[Path]) -> bool:
+    return any(below(link, writable) for link in links_on_the_way(path))
+
+
+def listing(watch: FileWatch) -> Mapping[str, Stamp]:
+    found = watch.current()
+    if not watch.complete:
+        raise WarrantError(
+            f"the folders open to the server hold over {MOST_ENTRIES:,} entries, too many to search for secrets; "
+            "narrow `path_allowlist`"
+        )
+    return found
+
+
+class Access:
+    """A mount can't be a glob, so a glob opens what matches it now, and is watched for new matches."""
+
+    def __init__(self, entries: list[Opening]) -> None:
+        self.entries = entries
+        self.writable_folders = {
+            real(entry.base) for entry in entries if entry.writable and (entry.whole or entry.glob)
+        }
+        self.usable = [entry for entry in entries if not objection(entry, self.writable_folders)]
+        whole = [entry for entry in self.usable if entry.is_tree]
+        self._globs = {
+            entry: PathSet([entry.pattern])
+            for entry in self.usable
+            if entry.glob
+            and not within(real(entry.base), {real(wider.base) for wider in whole if wider.writable >= entry.writable})
+        }
+        matches = PathSet(entry.pattern for entry in self._globs)
+        self._watch = FileWatch([entry.base for entry in self._globs], lambda path: bool(matches.first_match(path)))
+
+    def matches(self) -> Mapping[str, Stamp] | None:
+        return listing(self._watch) if self._globs else None
+
+    def paths(self) -> Iterator[tuple[Path, bool]]:
+        """What to show, and whether it may be written."""
+        for entry in self.usable:
+            if not entry.glob and (entry.whole or not os.path.isdir(entry.base)):
+                yield entry.base, entry.writable
+        found = self.matches() or {}
+        for entry, pattern in self._globs.items():
+            fitting = {
+                Path(path) for path in found if found[path].is_folder == entry.whole and pattern.first_match(path)
+            }
+            outermost = [path for path in fitting if not below(path, fitting) and not path.is_symlink()]
+            if len(outermost) > MAX_MATCHES:
+                raise WarrantError(
+                    f"{entry.rule}: {entry.written} matches over {MAX_MATCHES} paths, and the sandbox has to mount "
+                    "each; list whole folders instead"
+                )
+            yield from ((path, entry.writable) for path in outermost)
+
+    def close(self) -> None:
+        self._watch.close()

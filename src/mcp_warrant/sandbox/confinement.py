@@ -1,0 +1,120 @@
+"""One start of a sandboxed server, kept in step with the files and the policy for as long as it runs."""
+
+import asyncio
+import logging
+import os
+from collections.abc import Callable, Coroutine, Mapping
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from mcp_warrant.config.loading import Config
+from mcp_warrant.core.errors import WarrantError
+from mcp_warrant.host.ports import Command
+from mcp_warrant.host.rules import Rules
+from mcp_warrant.sandbox import launch
+from mcp_warrant.sandbox.cell import Cell
+from mcp_warrant.sandbox.covers import complete
+from mcp_warrant.sandbox.enter import HIDE, PIN
+from mcp_warrant.sandbox.git import GitView
+from mcp_warrant.sandbox.paths import below
+from mcp_warrant.sandbox.plan import Plan, Survey
+from mcp_warrant.sandbox.proxy import Proxy
+
+logger = logging.getLogger(__name__)
+
+
+class Confinement(AsyncExitStack):
+    def __init__(self, config: Config, server: str, rules: Callable[[], Rules]) -> None:
+        super().__init__()
+        self._config, self._server, self._rules = config, server, rules
+        self._sound = True
+        self._work: asyncio.Task[None] | None = None
+        """The sealing, or the latest update. It outlives a call that is cancelled while waiting for it."""
+
+    async def begin(self, command: Command, proxy: Proxy) -> Command:
+        """The command to start. It waits at its gate until the covers are on."""
+        self._inside = inside = await asyncio.to_thread(launch.inside, self._config, self._server, command)
+        self._git = GitView(launch.own_folder(self._config, self._server, "git"))
+        self._plan = self._plan_for(self._rules())
+        self.callback(lambda: self._plan.close())
+        survey, _ = await asyncio.gather(
+            asyncio.to_thread(self._plan.survey), self._git.carry_user_settings(self._config.folder)
+        )
+        self._opened, self._cell = survey.opened, self.enter_context(Cell())
+        env = {**launch.variables(inside.command), **self._git.variables(command.env)}
+        own = [*inside.options, *self._git.options(survey.layout)]
+        confined = self._cell.command(replace(inside.command, env=env), survey.layout, own)
+        self._tasks: set[asyncio.Task[None]] = set()
+        self.push_async_callback(self._stop)
+        self._work = self._start(self._seal(survey, proxy))
+        return confined
+
+    async def holds(self) -> bool:
+        if self._work and not self._work.done():
+            await asyncio.wait([self._work])
+        rules = self._rules()
+        # Another call may have begun an update while this one waited.
+        if self._sound and self._work and self._work.done() and not self._is_current(rules):
+            self._work = self._start(self._update(rules))
+        if self._work and not self._work.done():
+            await asyncio.wait([self._work])
+        return self._sound
+
+    def _is_current(self, rules: Rules) -> bool:
+        try:
+            return rules is self._plan.rules and self._plan.is_current()
+        except (WarrantError, OSError):
+            return False
+
+    async def _seal(self, survey: Survey, proxy: Proxy) -> None:
+        self._sound = False
+        try:
+            self._covers = await self._covers_for(survey)
+            self._start(proxy.serve(await self._cell.seal(self._covers)))
+            self._sound = True
+        except (WarrantError, OSError) as error:
+            logger.error("%s: its sandbox can't be sealed, so it does not start: %s", self._server, error)
+        finally:
+            self._cell.open_gate()
+
+    async def _update(self, rules: Rules) -> None:
+        """Covers can be added to a running sandbox. Anything else takes a new one."""
+        self._sound = False
+        try:
+            if rules is not self._plan.rules:
+                self._plan.close()
+                self._plan = self._plan_for(rules)
+            survey = await asyncio.to_thread(self._plan.survey)
+            covers = await self._covers_for(survey)
+            await self._cell.cover(covers)
+            if survey.opened != self._opened or _lifts(self._covers, covers):
+                raise WarrantError("the paths open to it have changed")
+            self._covers, self._sound = covers, True
+        except (WarrantError, OSError) as error:
+            logger.info("%s needs a new sandbox: %s", self._server, error)
+
+    def _plan_for(self, rules: Rules) -> Plan:
+        return Plan(self._config, self._server, rules, self._inside.command, self._inside.runtime)
+
+    async def _covers_for(self, survey: Survey) -> dict[Path, str]:
+        return complete(await self._git.adapt(survey.kinds, survey.layout), survey.layout.writable)
+
+    def _start(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def _stop(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+
+def _lifts(old: Mapping[Path, str], new: Mapping[Path, str]) -> bool:
+    hidden = {path for path, kind in new.items() if kind == HIDE}
+    return any(
+        kind != PIN and new.get(path) not in (kind, HIDE) and not below(path, hidden) and os.path.lexists(path)
+        for path, kind in old.items()
+    )
