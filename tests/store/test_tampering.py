@@ -1,5 +1,6 @@
 """Whatever is done to the database without the key shows, and stays showing."""
 
+import asyncio
 import json
 import shutil
 
@@ -9,6 +10,7 @@ from support.stores import Place, append, entries, until
 from mcp_warrant.core.chain import GENESIS, Head, Tampered, link
 from mcp_warrant.core.errors import WarrantError
 from mcp_warrant.core.refusal import Code
+from mcp_warrant.store import archiving
 from mcp_warrant.store.archiving import archive
 from mcp_warrant.store.journal import PAGE
 from mcp_warrant.store.keys import Keys, new_secret
@@ -182,6 +184,24 @@ async def test_archives_and_the_rest_verify_and_hold_every_entry_once(place, tmp
     assert archived == whole[1:-1]
     later_header = second.read_text().splitlines()[0]
     assert "first entries were cut" in verify_export([later_header, *whole[-2:]], store.keys).problem
+
+
+async def test_writing_and_verifying_go_on_between_the_steps_of_an_archive(place, tmp_path, monkeypatch):
+    monkeypatch.setattr(archiving, "PAUSE_SECONDS", 600)
+
+    async def partly_deleted():
+        return len(await entries(store)) == PAGE + 1
+
+    async with place.open() as store:
+        await append(store, 2 * PAGE + 1, time=100)
+        unfinished = asyncio.create_task(archive(store, tmp_path / "first", 200))
+        await until(partly_deleted)
+        await append(store)
+        assert (await verify_store(store)).entries == 1
+        unfinished.cancel()
+        monkeypatch.undo()
+        assert await archive(store, tmp_path / "second", 200) == 0
+        assert len(await entries(store)) == (await verify_store(store)).entries == 1
 
 
 async def test_a_cut_cannot_pose_as_an_archive(place):

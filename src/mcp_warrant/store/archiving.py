@@ -31,7 +31,10 @@ async def archive(store: Store, file: Path, before: float, progress: Progress | 
         schema.write_meta(transaction.database, ARCHIVED, signed)
 
     def delete_some(chain: int, transaction: Transaction) -> bool:
-        return transaction.delete_some("journal", "seq", "chain = ? AND seq <= ?", chain, walk.heads[chain].seq)
+        # Oldest first, or a writer could take a leftover row for the head of its chain.
+        transaction.database.lock(ARCHIVED)
+        archived = "chain = ? AND seq <= ? ORDER BY seq"
+        return transaction.delete_some("journal", "seq", archived, chain, walk.heads[chain].seq)
 
     await store.transact(start_after_archive, durable=True)
     for chain in walk.heads:

@@ -14,6 +14,8 @@ from mcp_warrant.store.database import WAIT_SECONDS, Contended, Database, Livene
 from mcp_warrant.system.files import PRIVATE_FILE, flush_descriptor, make_private_folder
 from mcp_warrant.system.locks import FileLock
 
+_FOLD_CHANGES = 500
+"""After changing this many rows, a process folds the write-ahead log into the main file."""
 _PRIMARY_CODE = 0xFF
 _LIKELY_CAUSES = {
     sqlite3.SQLITE_IOERR: " (the disk is full or failing, or a quota is reached)",
@@ -127,7 +129,7 @@ class SqliteFile(Sqlite):
         make_private_folder(folder / "writers")
         super().__init__(str(file))
         self._alive = FileLock(folder / "writers" / self._writer)
-        self._announced = False
+        self._announced, self._folded_at = False, 0
         self._inode, self._stamp, self._ready = file.stat().st_ino, (0, 0), False
 
     @classmethod
@@ -156,7 +158,7 @@ class SqliteFile(Sqlite):
         if found.st_ino != self._inode:  # what went to the old file would be seen by nobody
             self._connection.close()
             self._connect()
-            self._inode, self._ready = found.st_ino, False
+            self._inode, self._ready, self._folded_at = found.st_ino, False, 0
         if (found.st_mtime_ns, found.st_size) != self._stamp:
             self._require_intact(found.st_size)
             self._stamp = found.st_mtime_ns, found.st_size
@@ -181,6 +183,8 @@ class SqliteFile(Sqlite):
         self.run("PRAGMA journal_mode = WAL")
         self.run("PRAGMA synchronous = NORMAL")
         self.run("PRAGMA checkpoint_fullfsync = ON")
+        self.run("PRAGMA wal_autocheckpoint = 10000")
+        self.run("PRAGMA journal_size_limit = 16777216")  # the log grows during a long read; shrink it afterwards
         if not schema.is_current(self, self._key_id):
             super().begin()
             schema.migrate(self, self._key_id)
@@ -192,6 +196,14 @@ class SqliteFile(Sqlite):
         if durable and not (os.access(self._folder, os.W_OK) and os.access(self._place, os.W_OK)):
             raise StoreFailure(f"the state folder {self._folder} or its database is read-only")
         super().commit()
+        if self._connection.total_changes - self._folded_at >= _FOLD_CHANGES:
+            self._fold_log()
+
+    def _fold_log(self) -> None:
+        """SQLite's own way lets other processes go on writing, so under their load it never gets to the end."""
+        self._folded_at = self._connection.total_changes
+        with suppress(StoreFailure, Contended):  # the commit stands either way
+            self.run("PRAGMA wal_checkpoint(RESTART)")
 
     def flush(self) -> None:
         """A commit is in the log, or SQLite has itself flushed it into the main file. The log carries no locks."""

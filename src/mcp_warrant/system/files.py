@@ -11,11 +11,12 @@ PRIVATE_FILE, PRIVATE_FOLDER = 0o600, 0o700
 
 
 def make_private_folder(folder: Path) -> None:
-    """Create the folder, or close an existing one to group and others."""
+    """Create the folder, or close an existing one to group and others, unless it is shared by design or not ours."""
     folder.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
     mode = stat.S_IMODE(folder.stat().st_mode)
-    if mode & ~PRIVATE_FOLDER & 0o777:
-        folder.chmod(mode & PRIVATE_FOLDER)
+    if mode & (stat.S_IRWXG | stat.S_IRWXO) and not mode & stat.S_ISVTX:
+        with suppress(PermissionError):
+            folder.chmod(mode & PRIVATE_FOLDER)
 
 
 def replace_file(path: Path, content: bytes, mode: int = PRIVATE_FILE) -> None:
