@@ -94,6 +94,7 @@ def test_a_secret_name_is_enough(value):
         "FACTORY=AbstractSingletonProxyFactoryBean",
         "MAINTAINER=ops@shop.example",
         "PARTITION_KEY=customer_number",
+        "# Token: ask the office for one",
         "TZ=America/Los_Angeles",
         "PROJECT_ID=123e4567-e89b-12d3-a456-426614174000",
         "NEXT_PUBLIC_MAPS_KEY=fig29Meadow74Signal18",

@@ -79,6 +79,14 @@ def test_a_password_that_names_the_project_does_not_spoil_its_paths(project, scr
     assert scrub(str(project.root)) == str(project.root)
 
 
+def test_of_too_many_files_dotenv_files_are_read_first(project, scrub, monkeypatch, caplog):
+    monkeypatch.setattr(module, "BYTES_AT_ONCE", 8192)
+    project.write("a.pem", LATER[::-1])
+    project.write("deep/er/.env", f"TOKEN={LATER}\n")
+    assert scrub(f"{SECRET} {LATER} {LATER[::-1]}") == f"[redacted] [redacted] {LATER[::-1]}"
+    assert "secrets in 1 are not scrubbed" in caplog.text
+
+
 def test_too_many_values_are_reported(project, scrub, monkeypatch, caplog):
     monkeypatch.setattr(module, "MOST_VALUES", 1)
     project.write("deep/er/.env", f"TOKEN={LATER}\n")

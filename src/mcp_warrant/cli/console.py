@@ -18,7 +18,6 @@ def console(
     """Serve a local page with pending approvals, grants, the timeline of calls and held definitions."""
     import asyncio
     import sys
-    from contextlib import suppress
 
     from mcp_warrant.config.loading import load_config
     from mcp_warrant.console.app import serve_console
@@ -27,5 +26,4 @@ def console(
         print("Open this link, and keep it from the model: it lets its holder approve. Ctrl-C stops.", file=sys.stderr)
         print(link, flush=True)
 
-    with suppress(KeyboardInterrupt):
-        asyncio.run(serve_console(load_config(config), port, terminal.person(), announce))
+    asyncio.run(serve_console(load_config(config), port, terminal.person(), announce))

@@ -1,5 +1,6 @@
 """The console's routes, served on loopback until the process is interrupted."""
 
+import signal
 import socket
 from collections.abc import Callable
 from functools import partial
@@ -54,9 +55,13 @@ async def serve_console(config: Config, port: int, person: str, announce: Callab
             settings = uvicorn.Config(
                 console_app(console), log_config=None, access_log=False, proxy_headers=False, ws="none", lifespan="off"
             )
+            server = uvicorn.Server(settings)
+            # uvicorn raises the signal again once it has stopped, which would end us before the store's checkpoint.
+            for ending in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(ending, server.handle_exit)
             announce(console.access.launch_url)
             try:
-                await uvicorn.Server(settings).serve([listener])
+                await server.serve([listener])
             finally:
                 await console.survey.stop()
                 await console.verification.stop()

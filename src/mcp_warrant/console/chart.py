@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from mcp_warrant.console.timeline import awaits_operator
 from mcp_warrant.core.journal import Event
-from mcp_warrant.core.refusal import Code
 from mcp_warrant.store.journal import Journal
 from mcp_warrant.store.query import Query
 
@@ -35,8 +35,7 @@ class Chart:
 def read_chart(journal: Journal, now: float) -> Chart:
     """The last day, or as much less of it as holds the calls."""
     entries = journal.entries(Query(newest_first=True, limit=MOST_ENTRIES))
-    # A call that waits for the operator has a question and a refusal, and counts as asked.
-    counted = [entry for entry in entries if entry["event"] in KINDS and entry.get("code") != Code.APPROVAL_REQUIRED]
+    counted = [entry for entry in entries if entry["event"] in KINDS and not awaits_operator(entry)]
     age = max((now - entry["time"] for entry in counted if now - entry["time"] < BARS * _STEPS[-1]), default=0)
     step = next((step for step in _STEPS if age < (BARS - 1) * step), _STEPS[-1])
     start = (now // step - BARS + 1) * step

@@ -30,9 +30,8 @@ def _kind(line: str) -> str:
 
 
 def _shared_folder(paths: Sequence[str]) -> str:
-    return (
-        os.path.commonpath([path if os.path.isdir(path) else os.path.dirname(path) for path in paths]) if paths else ""
-    )
+    folders = [path if os.path.isdir(path) else os.path.dirname(path) for path in paths if os.path.isabs(path)]
+    return os.path.commonpath(folders) if folders else ""
 
 
 def _clock(seconds: float) -> str:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from mcp_warrant.core.journal import Event
+from mcp_warrant.core.refusal import Code
 from mcp_warrant.core.strict_json import Json, JsonObject
 from mcp_warrant.store.journal import Journal
 from mcp_warrant.store.query import Query
@@ -24,6 +25,11 @@ _STATUS_OF_EVENT = {
 }
 
 
+def awaits_operator(entry: JsonObject) -> bool:
+    """Such a call has a question and a refusal, and counts as asked."""
+    return entry.get("code") == Code.APPROVAL_REQUIRED
+
+
 @dataclass(frozen=True)
 class Row:
     """One call's entries, or one act of the operator; oldest first."""
@@ -43,14 +49,15 @@ class Row:
         last = self.entries[-1]
         if last["event"] == Event.ANSWER:
             return "approved" if last.get("approved") else "denied"
-        if last.get("code") == "approval_required":
+        if awaits_operator(last):
             return "asked"
         return str(last.get("outcome") or _STATUS_OF_EVENT.get(last["event"], last["event"]))
 
     @property
     def subject(self) -> str:
         targets = [gate["target"] for gate in self.field("gates") or () if gate["gate"] != "tool"]
-        return ", ".join(dict.fromkeys(targets)) or str(self.field("detail") or "")
+        by = f"by {self.field('by')}" if self.field("by") else ""
+        return ", ".join(dict.fromkeys(targets)) or str(self.field("detail") or by)
 
 
 @dataclass(frozen=True)
@@ -68,7 +75,7 @@ def read_page(journal: Journal, text: str, event: str | None, before: int | None
     seen = set()
     for entry in matches:
         call = entry.get("call")
-        if call in seen:
+        if call in seen or (event and awaits_operator(entry)):
             continue
         if len(rows) == ROWS:
             return Page(rows, entry["seq"] + 1)

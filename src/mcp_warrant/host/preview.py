@@ -17,7 +17,8 @@ from mcp_warrant.core.text import visible
 from mcp_warrant.host.preview_diff import unified
 from mcp_warrant.host.preview_state import COMPARED_BYTES, Found, State, state_of
 
-MOST_CHARACTERS = 400_000
+MOST_CHARACTERS = 240_000
+COMPARED_LINES = 50_000
 MOST_FILES = 20
 """How many files' contents are compared; the rest are only named."""
 _LISTED_ENTRIES = 200
@@ -115,7 +116,7 @@ def _removal(place: str, state: State, moves: bool) -> _Section:
     verb = "Moves" if moves else "Removes"
     if state.found is not Found.FOLDER:
         text = None if moves else _text(state)
-        return _Section(f"{verb} {place} ({_what(state)})", unified(text, "") if text else ())
+        return _Section(f"{verb} {place} ({_what(state)})", _quoted(text or "", "-"))
     files = [stamp.size for _, stamp in state.entries if not stamp.is_folder]
     mark = " " if moves else "-"
     lines = [f"{mark}{visible(name)}{'/' * stamp.is_folder}" for name, stamp in state.entries[:_LISTED_ENTRIES]]
@@ -128,7 +129,7 @@ def _removal(place: str, state: State, moves: bool) -> _Section:
 def _destination(place: str, state: State) -> _Section:
     if state.found in (Found.NOTHING, Found.FOLDER):
         return _Section(f"to {place} ({_what(state)})")
-    return _Section(f"to {place}, replacing {_what(state)}", unified(_text(state) or "", ""))
+    return _Section(f"to {place}, replacing {_what(state)}", _quoted(_text(state) or "", "-"))
 
 
 def _write(place: str, touch: Touch, state: State) -> _Section:
@@ -140,7 +141,7 @@ def _write(place: str, touch: Touch, state: State) -> _Section:
     new = "\n".join(touch.contents)
     if is_new:
         return _Section(f"Creates {place}", _quoted(new, "+"))
-    if old is None or len(new) > COMPARED_BYTES or len(touch.contents) > 1:
+    if old is None or not _is_comparable(new) or len(touch.contents) > 1:
         return _Section(f"Writes over {place} ({_what(state)}), which is not compared, with:", _quoted(new, "+"))
     return _changes(f"Overwrites {place}", old, new)
 
@@ -162,9 +163,8 @@ def _edited(text: str, edits: list[tuple[str, str]]) -> str | None:
     for before, after in edits:
         if "\r\n" in text and before not in text:
             before, after = before.replace("\n", "\r\n"), after.replace("\n", "\r\n")
-        if not before or text.count(before) != 1 or len(text) + len(after) > 2 * COMPARED_BYTES:
+        if not before or text.count(before) != 1 or not _is_comparable(text := text.replace(before, after)):
             return None
-        text = text.replace(before, after)
     return text
 
 
@@ -186,7 +186,14 @@ def _is_binary(state: State) -> bool:
 
 
 def _text(state: State) -> str | None:
-    return None if state.content is None or _is_binary(state) else state.content.decode(errors="backslashreplace")
+    if state.content is None or _is_binary(state):
+        return None
+    text = state.content.decode(errors="backslashreplace")
+    return text if _is_comparable(text) else None
+
+
+def _is_comparable(text: str) -> bool:
+    return len(text) <= COMPARED_BYTES and text.count("\n") <= COMPARED_LINES
 
 
 def _quoted(text: str, mark: str = " ") -> list[str]:

@@ -16,7 +16,8 @@ _KEY_LINE = re.compile(rf"[A-Za-z0-9+/=]{{{SHORTEST},{LONGEST}}}")
 _KEY_LINE_BREAK = re.compile(r"\s|\\+[nr]")
 # A setting that is commented out is often a secret that still works.
 _SETTING = re.compile(
-    r"""^[ \t#;-]*+(?:(?:export|set)[ \t]++)?["']?(?P<name>[\w./@-]++(?::_\w++)?)["']?[ \t]*+(?:=|:(?=[ \t]))[ \t]*+"""
+    r"""^(?P<lead>[ \t#;-]*+)(?:(?:export|set)[ \t]++)?"""
+    r"""["']?(?P<name>[\w./@-]++(?::_\w++)?)["']?[ \t]*+(?:=|:(?=[ \t]))[ \t]*+"""
     rf"""(?:"(?P<double>(?:[^"\\]|\\.){{0,{LONGEST}}}+)"|'(?P<single>[^']{{0,{LONGEST}}}+)'"""
     rf"""|`(?P<backtick>[^`]{{0,{LONGEST}}}+)`|(?P<bare>[^\n]*+))""",
     re.MULTILINE | re.DOTALL,
@@ -74,7 +75,8 @@ def _settings(file_name: str, text: str) -> Iterator[tuple[str, str]]:
     else:
         yield from (("", url) for url in _URL_LINE.findall(text))
         for setting in _SETTING.finditer(text):
-            yield from ((setting["name"], value) for value in _readings(setting))
+            is_prose = "#" in setting["lead"] and " " in (setting["bare"] or "").partition(" #")[0].strip()
+            yield from ((setting["name"], value) for value in _readings(setting) if not is_prose)
 
 
 def _readings(setting: re.Match[str]) -> set[str]:

@@ -13,6 +13,8 @@ from mcp_warrant.secrecy.watch import FileWatch, Stamp
 from mcp_warrant.system.plain_files import open_plain
 
 FILE_BYTES = 1024 * 1024
+BYTES_AT_ONCE = 32 * FILE_BYTES
+_LEAST_FILE_BYTES = 4096
 MOST_VALUES = 20_000
 
 log = logging.getLogger(__name__)
@@ -43,8 +45,8 @@ class Secrets:
                 due = [path for path, stamp in files.items() if self._read_at.get(path) != stamp]
             else:
                 due = list(self._unsettled)
-            for path in due:
-                self._read(path, files[path])
+            if due:
+                self._read_all({path: files[path] for path in due})
             self._files = files
             if self._scrubber is None:
                 self._scrubber = Scrubber(self._values, policy.secret_patterns)
@@ -61,6 +63,18 @@ class Secrets:
             self._watch = FileWatch(self._roots, lambda path: bool(matching(path) and policy.forbidden(path)))
             self._policy, self._scrubber = policy, None
         return self._watch
+
+    def _read_all(self, files: dict[str, Stamp]) -> None:
+        """Dotenv files first, then the shallowest, since a policy may forbid a whole tree."""
+        paths = sorted(files, key=lambda path: (".env" not in os.path.basename(path), path.count(os.sep)))
+        room = BYTES_AT_ONCE
+        for index, path in enumerate(paths):
+            room -= min(max(files[path].size, _LEAST_FILE_BYTES), FILE_BYTES)
+            if room < 0:
+                log.warning("too many forbidden files to read; secrets in %d are not scrubbed", len(paths) - index)
+                self._read_at |= {unread: files[unread] for unread in paths[index:]}
+                return
+            self._read(path, files[path])
 
     def _read(self, path: str, stamp: Stamp) -> None:
         settled = stamp.is_settled

@@ -1,0 +1,98 @@
+import json
+import sqlite3
+import sys
+from contextlib import closing
+from types import SimpleNamespace
+
+import httpx2
+import pytest
+from support.console import Visitor, running_console
+from support.project import Project, wait_until
+from support.raw_client import code, refusal
+
+WRITE = {"path": "notes.txt", "text": "x"}
+
+
+@pytest.fixture(scope="module")
+def world(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("access"))
+    project.configure()
+    with running_console(project) as link, project.connect() as model, closing(Visitor(link)) as visitor:
+        question = refusal(model.call("store", **WRITE))["approval_id"]
+        yield SimpleNamespace(project=project, link=link, model=model, visitor=visitor, question=question)
+
+
+@pytest.mark.parametrize("path", ["/", "/?key=guess", "/?key=é", "/live", "/timeline", "/static/live.js", "/login"])
+def test_nothing_is_shown_without_the_launch_secret(world, path):
+    answer = httpx2.get(world.visitor.origin + path, trust_env=False)
+    assert (answer.status_code, world.question in answer.text, dict(answer.cookies)) == (403, False, {})
+
+
+def test_the_secret_is_exchanged_for_a_guarded_cookie_and_is_written_nowhere(world):
+    answer, secret = httpx2.get(world.link, trust_env=False), world.link.partition("key=")[2]
+    assert world.link.startswith("http://127.0.0.1:")
+    assert (answer.status_code, answer.headers["location"]) == (303, "/")
+    assert {"httponly", "samesite=strict"} <= set(answer.headers["set-cookie"].lower().split("; "))
+    assert secret not in answer.headers["set-cookie"] + json.dumps(world.model.call("store", **WRITE))
+    assert not [
+        file for file in world.project.scratch.rglob("*") if file.is_file() and secret.encode() in file.read_bytes()
+    ]
+
+
+def test_a_rebound_host_name_is_refused(world):
+    assert world.visitor.get(world.link, headers={"Host": "rebound.example"}).status_code == 403
+
+
+@pytest.mark.parametrize(
+    ("origin", "token"),
+    [("http://elsewhere.example", True), ("http://127.0.0.1:1", True), ("null", True), (None, True), ("own", False)],
+)
+def test_a_forged_form_approves_nothing(world, origin, token):
+    visitor = world.visitor
+    headers = {"Origin": visitor.origin if origin == "own" else origin} if origin else {}
+    form = {"id": world.question, "token": visitor.token if token else "guess"}
+    assert visitor.post("/approve", data=form, headers=headers).status_code == 403
+    assert visitor.get("/approve", params=form).status_code == 405
+    assert code(world.model.call("store", **WRITE)) == "approval_required"
+    assert world.project.received() == []
+
+
+def test_every_answer_carries_a_strict_policy(world):
+    for path in ("/", "/static/console.css", "/absent"):
+        policy = world.visitor.get(path).headers["content-security-policy"]
+        assert {"default-src 'none'", "frame-ancestors 'none'", "script-src 'self'"} <= set(policy.split("; "))
+        assert "unsafe" not in policy
+
+
+@pytest.mark.parametrize(
+    ("path", "fields", "status", "said"),
+    [
+        ("/approve", {"id": "<b>\0"}, 409, "no question &lt;b&gt;\\x00 is open"),
+        ("/undo", {"seq": "9" * 40}, 400, "whole number"),
+        ("/undo", {"seq": "1"}, 409, "outcome"),
+        ("/grant", {"seconds": "60", "folder": "relative"}, 409, "absolute path"),
+        ("/grant", {"seconds": "9" * 12}, 409, "at most 30 days"),
+        ("/deny", {"id": "x" * 20_000}, 413, "too large"),
+    ],
+)
+def test_a_bad_form_is_told_why(world, path, fields, status, said):
+    answer = world.visitor.submit(path, **{"id": world.question, **fields})
+    assert (answer.status_code, said in answer.text) == (status, True)
+    assert code(world.model.call("store", **WRITE)) == "approval_required"
+
+
+def test_an_unreviewed_command_is_shown_and_not_run_and_tampering_is_reported(project):
+    project.configure()
+    project.cli("halt")
+    ran = project.scratch / "ran"
+    project.configure({"scripted": {"command": sys.executable, "args": ["-c", f"open('{ran}', 'w')"]}}, review=False)
+    with running_console(project) as link, closing(Visitor(link)) as visitor:
+        page = wait_until(lambda: "As offered" in (text := visitor.get("/definitions").text) and text)
+        assert "tools are held" in page
+        assert not ran.exists()
+
+        wait_until(lambda: "Journal verified" in visitor.get("/").text)
+        with closing(sqlite3.connect(project.state / "journal.db")) as database, database:
+            database.execute("UPDATE journal SET line = replace(line, 'halt', 'resume')")
+        visitor.submit("/verify")
+        assert wait_until(lambda: "failed verification: entry 1 was edited" in visitor.get("/").text)
