@@ -5,7 +5,7 @@ from mcp_warrant.config.loading import Config
 from mcp_warrant.core.call import Tool
 from mcp_warrant.core.refusal import Refusal
 from mcp_warrant.core.strict_json import Json, JsonObject
-from mcp_warrant.host.catalogs import FixedCatalog
+from mcp_warrant.host.catalogs import LocalCatalog
 from mcp_warrant.host.desk import Desk
 from mcp_warrant.host.findings import Finding
 from mcp_warrant.registry.registrations import Registrations
@@ -14,7 +14,7 @@ from mcp_warrant.registry.registrations import Registrations
 async def explain_call(config: Config, name: str, arguments: Json) -> JsonObject:
     """`verdict` is allow, ask or deny; `summary` says why; `gates` has each gate's finding."""
     registrations = Registrations(config)
-    catalog, rulebook = FixedCatalog(registrations.reviewed()), assembly.rulebook(config, registrations)
+    catalog, rulebook = LocalCatalog(registrations.reviewed()), assembly.rulebook(config, registrations)
     gates: list[JsonObject] = []
     with assembly.open_secrets(config) as secrets:
         async with assembly.open_state(config) as store:

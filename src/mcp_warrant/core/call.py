@@ -44,6 +44,8 @@ class Tool:
     rate: Rate | None = None
     sentence: Callable[[JsonObject], str] | None = None
     preview: Callable[[JsonObject], str] | None = None
+    vet: Callable[[JsonObject], None] | None = None
+    """Refuses arguments on grounds that the schema can't state."""
 
     @property
     def qualified_name(self) -> str:

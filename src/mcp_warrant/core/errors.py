@@ -17,6 +17,10 @@ class ConfigError(WarrantError, ValueError):
         super().__init__(place + problem)
 
 
+class ToolError(WarrantError):
+    """Raised by a `Host` tool: the call failed, and this message is for the model."""
+
+
 class UnknownTool(WarrantError):
     """The caller named a tool that no server has."""
 

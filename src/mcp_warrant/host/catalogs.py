@@ -1,14 +1,21 @@
-"""A catalog of tools that can't change while the host runs."""
+"""A catalog of tools that need no server to be started."""
 
 from collections.abc import Iterable, Sequence
 
 from mcp_warrant.core.call import Tool
 from mcp_warrant.core.errors import UnknownTool
+from mcp_warrant.core.refusal import Code, Refusal
 
 
-class FixedCatalog:
-    def __init__(self, tools: Iterable[Tool]) -> None:
+class LocalCatalog:
+    def __init__(self, tools: Iterable[Tool] = ()) -> None:
         self._tools = {tool.listed_as: tool for tool in tools}
+
+    def put(self, tool: Tool) -> None:
+        self._tools[tool.listed_as] = tool
+
+    def remove(self, tool: Tool) -> None:
+        del self._tools[tool.listed_as]
 
     def listed(self) -> Sequence[Tool]:
         return list(self._tools.values())
@@ -19,4 +26,5 @@ class FixedCatalog:
         return self._tools[name]
 
     def recheck(self, tool: Tool) -> None:
-        """A registration that can't change is always current."""
+        if self._tools.get(tool.listed_as) is not tool:
+            raise Refusal(Code.STALE, "the tool changed while the call was being admitted", next_step="Call again.")

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 from mcp_warrant.core.call import Ask
 from mcp_warrant.core.effects import Tier
@@ -21,8 +22,17 @@ from mcp_warrant.host.wording import Wording
 from mcp_warrant.store.store import Store
 from mcp_warrant.store.transaction import Transaction
 
-_DESTRUCTIVE = "the tool is destructive"
-_IN_DOUBT = "an identical call may already have run; its outcome is unknown"
+
+class Reason(NamedTuple):
+    rule: str
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.text} ({self.rule})"
+
+
+_DESTRUCTIVE = Reason("tier", "the tool is destructive")
+_IN_DOUBT = Reason("outcome_unknown", "an identical call may already have run")
 _CONFIRMATION_RULE = "rules.tool_access.require_confirmation"
 
 
@@ -41,7 +51,7 @@ class Consent:
 class Need:
     """Why a person has to be asked; or, with no reasons, why not."""
 
-    reasons: Sequence[str] = ()
+    reasons: Sequence[Reason] = ()
     shown: Preview | None = None
     grant: Grant | None = None
 
@@ -66,14 +76,16 @@ class Confirmation:
 
     async def need(self, checked: Checked, now: float) -> Need:
         call, warnings = checked.call, checked.judgement.warnings
-        reasons = [f"{found.subject}: {found.decision.reason} ({found.decision.rule})" for found in warnings]
+        reasons = [
+            Reason(found.decision.rule or "policy", f"{found.subject}: {found.decision.reason}") for found in warnings
+        ]
         if call.tool.writes and await self._store.transact(lambda transaction: transaction.in_doubt(call.repeat_key)):
             return Need([_IN_DOUBT, *reasons])
         destructive = call.tool.tier is Tier.DESTRUCTIVE
         if not (reasons or destructive):
             return Need()
         # A grant stands for the tool, not for whatever else a later call gives cause to ask about.
-        if all(found.decision.rule == _CONFIRMATION_RULE for found in warnings):
+        if all(reason.rule == _CONFIRMATION_RULE for reason in reasons):
             for grant in await self._store.transact(lambda transaction: transaction.grants(now)):
                 if grants.covers(grant, call, checked.touches):
                     return Need(grant=grant)
@@ -91,12 +103,15 @@ class Confirmation:
         if consent.basis != await asyncio.to_thread(basis_of, checked.call, checked.touches, self._limits):
             raise Refusal(Code.STALE, "a file changed while the call was being admitted")
 
-    def _subject(self, checked: Checked, trail: Trail, reasons: Sequence[str], shown: Preview) -> Subject:
+    def _subject(self, checked: Checked, trail: Trail, reasons: Sequence[Reason], shown: Preview) -> Subject:
         wording = Wording(checked.call, checked.touches, trail.clean)
         obstacle = self._shelf.can_undo(checked.touches) if self._shelf else "this host keeps no copies"
         undo = f"not possible ({obstacle})" if obstacle else "possible, with `mcp-warrant undo`"
         paths = tuple(trail.clean(path) for path in grants.written_paths(checked.touches))
-        return Subject(checked.call, wording.sentence(), wording.details(reasons, undo, shown.text), shown.basis, paths)
+        details = wording.details(list(map(str, reasons)), undo, shown.text)
+        return Subject(
+            checked.call, wording.sentence(), details, shown.basis, paths, (reasons or [_DESTRUCTIVE])[0].rule
+        )
 
 
 def _use_up(approval: Approval, transaction: Transaction, now: float) -> None:

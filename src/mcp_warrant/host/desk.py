@@ -7,7 +7,7 @@ from functools import partial
 
 from mcp_warrant.core.call import LOCAL, Principal
 from mcp_warrant.core.effects import Effect
-from mcp_warrant.core.errors import UnknownTool, UpstreamError
+from mcp_warrant.core.errors import ToolError, UnknownTool, UpstreamError
 from mcp_warrant.core.journal import Event
 from mcp_warrant.core.refusal import Code, Refusal
 from mcp_warrant.core.strict_json import Json, JsonObject
@@ -162,6 +162,8 @@ class Desk:
 def _as_refusal(error: Exception, trail: Trail) -> Refusal:
     if isinstance(error, Refusal):
         return error
+    if isinstance(error, ToolError):  # From a preview, so nothing has run.
+        return Refusal(Code.INVALID_ARGUMENTS, str(error))
     logger.error("Call %s met an error, and is refused", trail.id, exc_info=error)
     reason = f"the host met an error ({type(error).__name__}) and so does not go on"
     step = "Tell the user; the host's log has the cause."

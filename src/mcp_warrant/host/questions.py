@@ -28,6 +28,8 @@ class Subject:
     details: str
     basis: str
     paths: tuple[str, ...]
+    rule: str
+    """The first rule that wants the yes."""
 
 
 class Unanswered(Exception):
@@ -73,23 +75,23 @@ class Questions:
         answered = reply and self._approval_behind(transaction, reply.ticket)
         approval = answered or self._open_approval(transaction, subject.call, now)
         if approval is None:
-            return self._ask(self._open(transaction, subject, trail), caller)
+            return self._ask(self._open(transaction, subject, trail), subject, caller)
         if problem := _why_void(approval, subject, now):
             _close(transaction, approval, now)
             if answered or approval.state is ApprovalState.APPROVED:
                 return Refusal(Code.STALE, problem)
-            return self._ask(self._open(transaction, subject, trail), caller)
+            return self._ask(self._open(transaction, subject, trail), subject, caller)
         if approval.state is ApprovalState.APPROVED and self._settings.operator_may_answer:
             return approval
         if approval.state is not ApprovalState.PENDING:
             _close(transaction, approval, now)
-            return Refusal(Code.DECLINED, "the operator said no")
+            return Refusal(Code.DECLINED, "the operator said no", rule=subject.rule)
         if reply and answered:
             return self._hear(transaction, approval, reply.answer, subject, caller, trail)
         if approval.answered_at is not None and caller.ask:
             _close(transaction, approval, now)
             approval = self._open(transaction, subject, trail)
-        return self._ask(approval, caller)
+        return self._ask(approval, subject, caller)
 
     def _hear(
         self,
@@ -101,7 +103,7 @@ class Questions:
         trail: Trail,
     ) -> Approval | Refusal:
         if answer is Answer.NONE:
-            return self._needs_operator(approval, "the client gave no answer")
+            return self._needs_operator(approval, subject, "the client gave no answer")
         said = replace(trail.brief(Event.ANSWER), approval=approval.id, approved=answer is Answer.YES)
         transaction.append(replace(said, channel=caller.channel, by=caller.principal.id))
         if answer is Answer.YES:
@@ -109,24 +111,24 @@ class Questions:
             return approval
         _close(transaction, approval, trail.clock())
         if not self._settings.operator_may_answer:
-            return Refusal(Code.DECLINED, "the user said no")
+            return Refusal(Code.DECLINED, "the user said no", rule=subject.rule)
         # Some clients decline without showing anything, so the operator's route stays open.
         kept = self._open(transaction, subject, trail, declined=True)
         step = f"Do not repeat the call unasked. If the user saw no question, they can run `{self._command(kept)}`."
-        return Refusal(Code.DECLINED, "the client answered no", next_step=step, approval_id=kept.id)
+        return Refusal(Code.DECLINED, "the client answered no", rule=subject.rule, next_step=step, approval_id=kept.id)
 
-    def _ask(self, approval: Approval, caller: Caller) -> Exception:
+    def _ask(self, approval: Approval, subject: Subject, caller: Caller) -> Exception:
         if caller.ask and self._settings.client_may_answer:
             return Unanswered(approval, caller.ask)
-        return self._needs_operator(approval, "it can't be given in this client")
+        return self._needs_operator(approval, subject, "it can't be given in this client")
 
-    def _needs_operator(self, approval: Approval, why: str) -> Refusal:
+    def _needs_operator(self, approval: Approval, subject: Subject, why: str) -> Refusal:
         reason = f"the call needs a person's yes, and {why}"
         if not self._settings.operator_may_answer:
             step = "Ask the user to use a client that can ask, or to add `operator` to approval.via."
             return Refusal(Code.APPROVAL_REQUIRED, reason, rule="approval.via", next_step=step)
         step = f"Ask the user to run `{self._command(approval)}` in their own terminal, then repeat the identical call."
-        return Refusal(Code.APPROVAL_REQUIRED, reason, next_step=step, approval_id=approval.id)
+        return Refusal(Code.APPROVAL_REQUIRED, reason, rule=subject.rule, next_step=step, approval_id=approval.id)
 
     def _open_approval(self, transaction: Transaction, call: Call, now: float) -> Approval | None:
         for approval in transaction.approvals_about(call.key):

@@ -90,7 +90,7 @@ class Road:
     async def explain(self, request: Request, trail: Trail) -> tuple[Checked, Sequence[str]]:
         """The gates' verdicts, and why a person would be asked. Nothing is recorded or sent."""
         checked = await self._check(request, trail)
-        return checked, (await self._confirmation.need(checked, trail.clock())).reasons
+        return checked, list(map(str, (await self._confirmation.need(checked, trail.clock())).reasons))
 
     async def propose(self, request: Request, trail: Trail) -> tuple[Warrant, Checked]:
         checked = await self._check(request, trail)

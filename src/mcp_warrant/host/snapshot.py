@@ -34,6 +34,8 @@ def take_snapshot(tool: Tool, sent: Json, principal: Principal, policy_digest: s
         _schemas[tool] = ArgumentSchema(tool.definition["inputSchema"])
     _schemas[tool].accept(arguments)
     touches = find_touches(tool.effects, arguments, tool.root)
+    if tool.vet:
+        tool.vet(arguments)
     # One content can go to many targets, and is judged for each.
     if sum(len(text) + 1 for touch in touches for text in touch.contents) > 4 * limits.message_bytes:
         raise Refusal(Code.TOO_LARGE, "the call writes its content to too many targets", rule="limits.message_bytes")

@@ -41,7 +41,9 @@ class Wording:
     def sentence(self) -> str:
         tool, arguments = self.call.tool, self.call.arguments()
         if tool.sentence:
-            return excerpt(self.clean(tool.sentence(arguments)), _SENTENCE_CHARS)
+            # Each value is bounded by itself, or a long one could push the others out of sight.
+            bounded = {name: self._in_template(value) for name, value in arguments.items()}
+            return self._quote(tool.sentence(bounded), _SENTENCE_CHARS)
         deeds = _some([self._deed(touch) for touch in sorted(self.touches, key=_weight)[:_NAMED]], len(self.touches))
         targets = {argument_path.steps(touch.effect.arg)[0] for touch in self.touches if "." not in touch.effect.arg}
         others = [(name, value) for name, value in arguments.items() if name not in targets]
@@ -68,6 +70,11 @@ class Wording:
 
     def _quote(self, text: str, length: int = _VALUE_CHARS) -> str:
         return excerpt(self.clean(text), length)
+
+    def _in_template(self, value: Json) -> Json:
+        if isinstance(value, str):
+            return self._quote(value)
+        return self._value(value) if isinstance(value, dict | list) else value
 
     def _value(self, value: Json) -> str:
         return self._quote(strict_json.canonical(value).decode(errors="surrogatepass"))

@@ -1,0 +1,1 @@
+"""Narrated runs against real servers, which check each step that they show."""

@@ -1,0 +1,1 @@
+"""`Host`: the road of a call around Python functions."""
