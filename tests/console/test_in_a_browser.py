@@ -1,3 +1,4 @@
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -7,6 +8,7 @@ from support.console import running_console
 from support.issuer import Issuer
 from support.project import SECRET, TOOLS, Project
 from support.raw_client import code, refusal
+from support.replica import RESOURCE, Replica
 
 MARKUP = '"><img src=x onerror=alert(1) id=planted></pre><script>alert(2)</script>{{ 7*7 }}\u202e\ud800'
 MARKUP_SHOWN = MARKUP[:-2] + "\\u202e\\ud800"
@@ -164,13 +166,13 @@ def test_light_and_dark_with_nothing_from_outside(world, page):
 def test_with_auth_only_another_person_with_the_role_approves(project, tab):
     with Issuer() as issuer:
         approvers = {"client_id": "console", "role": "approver"}
-        auth = {"issuer": issuer.url, "resource": "http://127.0.0.1/mcp", "approvers": approvers}
+        auth = {"issuer": issuer.url, "resource": RESOURCE, "approvers": approvers}
         project.configure(auth=auth, approval={"allow_own": False})
-        write = {"path": "notes.txt", "text": "x"}
-        with running_console(project) as link, project.connect() as model:
+        with running_console(project) as link, Replica(project) as service:
+            call = partial(service.call, issuer.token("al", RESOURCE), "store", {"path": "notes.txt", "text": "x"})
             tab.goto(link)
             home = tab.url
-            card = card_of(tab, model.call("store", **write))
+            card = card_of(tab, call())
             expect(card.get_by_role("button", name="Deny")).to_be_disabled()
 
             def log_in(name, *roles):
@@ -185,16 +187,16 @@ def test_with_auth_only_another_person_with_the_role_approves(project, tab):
             )
             expect(tab.get_by_text("Only an approver may do this")).to_be_visible()
 
-            log_in("local", "approver")
+            log_in("al", "approver")
             press(card, "Approve")
             expect(tab.get_by_text("another person has to approve")).to_be_visible()
-            assert code(model.call("store", **write)) == "approval_required"
+            assert code(call()) == "approval_required"
             assert project.received() == []
 
             log_in("bo", "approver")
             press(card, "Approve")
             expect(tab.get_by_text("Approved.")).to_be_visible()
-            assert code(model.call("store", **write)) is None
+            assert code(call()) is None
     assert [(entry["by"], entry["channel"]) for entry in project.journal() if "approved" in entry] == [
         ("bo", "console")
     ]

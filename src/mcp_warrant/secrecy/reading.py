@@ -22,7 +22,7 @@ _SETTING = re.compile(
     rf"""|`(?P<backtick>[^`]{{0,{LONGEST}}}+)`|(?P<bare>[^\n]*+))""",
     re.MULTILINE | re.DOTALL,
 )
-_COMMENT = re.compile(r"(?:^|[ \t])#")
+_COMMENT = re.compile(r"(?:^|\s)#")
 _ESCAPE = re.compile(r"""\\([nrt"\\$])""")
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t"}
 _NETRC_PASSWORD = re.compile(r"\bpassword\s++(\S++)")
