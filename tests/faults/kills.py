@@ -32,7 +32,8 @@ def write_until_killed(project, name, in_doubt, dice):
         if while_starting:
             killer.start()
         with suppress(EOFError, BrokenPipeError, ValueError):  # a kill can cut a line short
-            client.tool_names()
+            assert not client.call("note", text=str(name)).get("isError")
+            succeeded.append(str(name))
             for text in in_doubt:
                 assert code(client.call("note", text=text)) == "approval_required", "a repeat did not ask a person"
             if not while_starting:

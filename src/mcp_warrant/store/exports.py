@@ -63,7 +63,7 @@ def _read_header(line: str) -> Heads:
         raise Tampered(f"format version {header.get('version')!r:.20} is unknown to this mcp-warrant; upgrade it")
     start = heads_from_json(header.get("start"))
     if line != header_line(start):
-        raise Tampered("the header was edited")
+        raise Tampered("the header was edited or reformatted")
     return start
 
 

@@ -70,7 +70,7 @@ class Store:
             run_batch(self._database, self._new_transaction, [job])
         if not inline or isinstance(job.error, Contended):
             await self._wait_for(job)
-        self._stuck = isinstance(job.error, Contended) and not self._database.remote
+        self._stuck = isinstance(job.error, Contended)
         if isinstance(job.error, StoreFailure | Contended):
             self._withdraw(job, Code.JOURNAL_UNAVAILABLE)
             raise Unavailable(job.error)
@@ -145,7 +145,8 @@ class Store:
             failure = await self._commit([waiting.job for waiting in batch])
             now, again = self._loop.time(), []
             for waiting in batch:
-                if isinstance(waiting.job.error, Contended) and now < waiting.deadline:
+                # A server queues the next attempt for the lock, and has its own limit on that wait.
+                if isinstance(waiting.job.error, Contended) and (self._database.remote or now < waiting.deadline):
                     again.append(waiting)
                 else:
                     waiting.done.set_result(None)
