@@ -8,9 +8,10 @@ import asyncio
 import random
 import sys
 import tempfile
+import threading
 import time
 from collections import Counter, defaultdict
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
@@ -24,6 +25,7 @@ from support.replica import RESOURCE, Replica, shared_state
 
 REPLICAS = 3
 RACES_AT_ONCE = 16
+HOLD_SECONDS = 0.5
 SETTLED = {"ok", "warrant_spent"}
 
 
@@ -107,15 +109,47 @@ def outcomes_by_text(journal):
     return outcomes
 
 
-def run_races(project, issuer, postgres, count, chance):
-    def crash_database():
-        postgres.stop(crash=True)
-        postgres.start()
+class Faults:
+    """The server answers only while the file `gate` exists, so a fault can be made to meet calls in flight."""
 
+    def __init__(self, gate, postgres, victim):
+        self._gate, self._postgres, self._victim, self._one_at_a_time = gate, postgres, victim, threading.Lock()
+
+    def schedule(self, count, chance):
+        faults = (self.crash_database_amid_commits, self.crash_database_amid_calls, self.kill_replica_amid_calls)
+        return {count * quarter // 4 - chance.randrange(count // 20): fault for quarter, fault in enumerate(faults, 1)}
+
+    def crash_database_amid_commits(self):
+        with self._one_at_a_time:
+            self._postgres.stop(crash=True)
+            self._postgres.start()
+
+    def crash_database_amid_calls(self):
+        with self._one_at_a_time:
+            with self._calls_held():
+                self._postgres.stop(crash=True)
+            self._postgres.start()
+
+    def kill_replica_amid_calls(self):
+        with self._one_at_a_time, self._calls_held():
+            self._victim.process.kill()
+
+    @contextmanager
+    def _calls_held(self):
+        self._gate.unlink()
+        time.sleep(HOLD_SECONDS)
+        yield
+        self._gate.touch()
+
+
+def run_races(project, issuer, postgres, count, chance):
+    gate, auth = project.scratch / "gate", {"issuer": issuer.url, "resource": RESOURCE}
+    gate.touch()
+    servers = {"scripted": project.scripted(behaviour={"note": {"until": str(gate)}})}
+    project.configure(servers, auth=auth, writes="two-step", warrant_ttl=3600, **shared_state(project, postgres))
     with ExitStack() as running:
         replicas = [running.enter_context(replica) for replica in [Replica(project) for _ in range(REPLICAS)]]
-        moments = chance.sample(range(count // 10, count * 7 // 10), 2)
-        faults = dict(zip(moments, (chance.choice(replicas).process.kill, crash_database), strict=True))
+        faults = Faults(gate, postgres, chance.choice(replicas)).schedule(count, chance)
         urls, token = [replica.url for replica in replicas], issuer.token("racer", RESOURCE)
         races = [Race("plain", count, urls, token, chance, {}), Race("faults", count, urls, token, chance, faults)]
         for race in races:
@@ -123,17 +157,26 @@ def run_races(project, issuer, postgres, count, chance):
     return races
 
 
+def settled_outcomes(project):
+    """For a while after the database's restart, a dead replica's writes are not yet given an outcome."""
+    deadline = time.monotonic() + PATIENCE
+    while True:
+        outcomes = outcomes_by_text(project.journal())
+        if not any("missing" in found for found in outcomes.values()) or time.monotonic() > deadline:
+            return outcomes
+        time.sleep(5)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--warrants", type=int, default=2000)
+    parser.add_argument("--warrants", type=int, default=2000, help="at least 100")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, Issuer() as issuer, Postgres() as postgres:
-        project, auth = Project(scratch), {"issuer": issuer.url, "resource": RESOURCE}
-        project.configure(auth=auth, writes="two-step", warrant_ttl=3600, **shared_state(project, postgres))
+        project = Project(scratch)
         races = run_races(project, issuer, postgres, options.warrants, random.Random(options.seed))
         dispatches = Counter(call["arguments"]["text"] for call in project.received())
-        outcomes = outcomes_by_text(project.journal())
+        outcomes = settled_outcomes(project)
         verified = project.cli("log", "verify")
     unsound = [text for race in races for text in race.account(dispatches, outcomes)]
     print("journal:", (verified.stdout + verified.stderr).strip())

@@ -17,7 +17,8 @@ from fastmcp.client.transports import StdioTransport
 from fastmcp.server import create_proxy
 
 async def main(port, command, *args):
-    http = {"transport": "http", "host": "127.0.0.1", "port": int(port), "uvicorn_config": {"access_log": False}}
+    like_ours = {"access_log": False, "timeout_keep_alive": 75}
+    http = {"transport": "http", "host": "127.0.0.1", "port": int(port), "uvicorn_config": like_ours}
     async with Client(StdioTransport(command, list(args))) as upstream:
         await create_proxy(upstream).run_async(show_banner=False, **(http if int(port) else {}))
 

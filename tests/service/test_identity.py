@@ -94,7 +94,7 @@ async def test_the_app_learns_the_principal_and_never_sees_the_token(issuer):
     assert (await guarded.post(token)).status_code == 200
     [scope] = guarded.reached
     principal = scope["warrant.principal"]
-    assert (principal.id, principal.claims["id"], principal.claims["groups"]) == ("al", "al", ["sales"])
+    assert (principal.id, principal.claims["groups"]) == ("al", ["sales"])
     assert token not in repr(scope)
 
 
@@ -111,6 +111,26 @@ async def test_a_request_without_a_token_is_led_to_the_issuer(issuer):
             "scopes_supported": ["tools"],
         }
     assert guarded.reached == []
+
+
+async def test_a_token_that_was_accepted_still_expires(issuer, monkeypatch):
+    guarded, token = Guarded(issuer), issuer.token("al", RESOURCE)
+    assert (await guarded.post(token)).status_code == 200
+    later = time.time() + issuer.lifetime
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert "has expired" in (await guarded.post(token)).text
+    assert len(guarded.reached) == 1
+
+
+async def test_a_token_that_was_accepted_dies_with_its_key(issuer, monkeypatch):
+    monkeypatch.setattr("mcp_warrant.service.keys.RETRY_SECONDS", 0)
+    guarded, token = Guarded(issuer), issuer.token("al", RESOURCE)
+    assert (await guarded.post(token)).status_code == 200
+    issuer.keys.clear()
+    issuer.rotate()
+    assert (await guarded.post(issuer.token("bo", RESOURCE))).status_code == 200
+    assert "no key" in (await guarded.post(token)).text
+    assert len(guarded.reached) == 2
 
 
 async def test_two_tokens_are_refused(issuer):

@@ -5,12 +5,15 @@ import json
 import os
 import secrets
 from types import SimpleNamespace
+from typing import Annotated
 from unittest.mock import patch
 
 import pytest
 from mcp import Client
 from mcp.client.oauth import BearerAuth
+from mcp.server.mcpserver import Resolve
 from mcp_types import ElicitResult
+from support.dual_server import Colour, pick_colour
 from support.issuer import Issuer
 from support.postgres import Postgres
 from support.project import OVERRIDES, Project, wait_until
@@ -23,16 +26,24 @@ from mcp_warrant.config.loading import load_config
 from mcp_warrant.core.errors import WarrantError
 
 
+def paint(thing: str, picked: Annotated[Colour, Resolve(pick_colour)]) -> str:
+    return f"{picked.colour} {thing}"
+
+
 @pytest.fixture(scope="module")
 def team(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("team"))
     project.rules["tool_access"] = {"block": ["shell"], "when": {"context": {"user.groups": "interns"}}}
     overrides = OVERRIDES | {"browse": {**OVERRIDES["browse"], "rate": {"calls": 2, "per": 3600}}}
-    with Issuer() as issuer, RemoteServer() as remote, Postgres() as postgres:
+    read = {"tier": "read", "effects": []}
+    with Issuer() as issuer, RemoteServer(more_tools=[paint]) as remote, Postgres() as postgres:
         project.configure(
             {
                 "scripted": project.scripted(overrides=overrides),
-                "remote": {"url": remote.url, "tools": {"echo": {"tier": "read", "effects": []}}},
+                "remote": {
+                    "url": remote.url,
+                    "tools": {"echo": read, "paint": read},
+                },
             },
             auth={"issuer": issuer.url, "resource": RESOURCE},
             writes="two-step",
@@ -75,8 +86,9 @@ def dispatches(team, write):
     )
 
 
-def yes_to(question):
-    return {"requestState": question["requestState"], "inputResponses": dict.fromkeys(question["inputRequests"], YES)}
+def reply_to(question, answer=YES):
+    answers = dict.fromkeys(question["inputRequests"], answer)
+    return {"requestState": question["requestState"], "inputResponses": answers}
 
 
 def as_operator(team, act):
@@ -112,16 +124,36 @@ def test_a_question_asked_on_one_replica_is_answered_on_another(team):
     execution = proposed(team.first, token, write)
     question = team.first.call(token, "execute_write", execution)
     assert dispatches(team, write) == 0
-    assert text(team.second.call(token, "execute_write", execution, **yes_to(question))) == "store done"
+    assert text(team.second.call(token, "execute_write", execution, **reply_to(question))) == "store done"
     assert dispatches(team, write) == 1
 
 
 def test_the_answer_to_another_users_question_is_no_yes(team):
     (_, own), (_, other), write = user(team), user(team), overwrite()
     question = team.first.call(own, "execute_write", proposed(team.first, own, write))
-    result = team.second.call(other, "execute_write", proposed(team.second, other, write), **yes_to(question))
+    result = team.second.call(other, "execute_write", proposed(team.second, other, write), **reply_to(question))
     assert code(result) or result["resultType"] == "input_required"
     assert dispatches(team, write) == 0
+
+
+def test_a_servers_question_is_answered_only_by_its_user_on_its_replica(team):
+    (_, own), (_, other), call = user(team), user(team), {"name": "paint", "arguments": {"thing": "door"}}
+    retry = call | reply_to(team.first.call(own, **call), {"action": "accept", "content": {"colour": "red"}})
+    for replica, token in ((team.second, own), (team.first, other)):
+        assert replica.post("tools/call", retry, token).json()["error"]["code"] == -32602
+    assert text(team.first.call(own, **retry)) == "red door"
+
+
+def test_a_halt_stops_every_replica_and_leaves_it_ready(team):
+    (_, token), received = user(team), team.project.received()
+    as_operator(team, lambda operator: operator.halt("operator"))
+    try:
+        for replica in (team.first, team.second):
+            assert code(replica.call(token, "view", {"path": "notes.txt"})) == "halted"
+            wait_until(lambda replica=replica: replica.readiness() == (200, "ok"))
+    finally:
+        as_operator(team, lambda operator: operator.resume("operator"))
+    assert team.project.received() == received
 
 
 def test_a_grant_is_for_one_user_and_holds_on_every_replica(team):

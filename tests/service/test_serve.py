@@ -8,6 +8,7 @@ from support.project import wait_until
 from support.raw_client import LEGACY, PATIENCE, YES, text
 from support.replica import Replica, last_message, modern_request
 
+from mcp_warrant.config.model import Auth
 from mcp_warrant.core.errors import ConfigError, WarrantError
 from mcp_warrant.service import listener
 
@@ -28,6 +29,17 @@ def test_refusing_an_address_is_bad_usage(project):
     refused = project.cli("serve", "--host", "not an address")
     assert refused.returncode == 2
     assert "`auth` section" in refused.stderr
+
+
+def test_with_auth_any_address_is_served_under_the_public_name(monkeypatch):
+    asked, create = [], socket.create_server
+    monkeypatch.setattr(socket, "create_server", lambda where, **_: asked.append(where) or create(("127.0.0.1", 0)))
+    auth = Auth(issuer="https://login.example", resource="https://MCP.example:443/mcp")
+    found = listener.listen("192.0.2.1", 8000, auth)
+    found.socket.close()
+    assert asked == [("192.0.2.1", 8000)]
+    assert "mcp.example" in found.hosts
+    assert "https://mcp.example" in found.origins
 
 
 def test_a_port_in_use_is_named():
@@ -67,7 +79,7 @@ def test_sigterm_lets_calls_finish_and_waits_for_no_stream(project):
     listen, headers = modern_request("subscriptions/listen", {"notifications": {"toolsListChanged": True}})
     overwrite = {"name": "store", "arguments": {"path": "notes.txt", "text": "new"}}
     with Replica(project, "--drain", 3600) as replica, ThreadPoolExecutor() as threads:
-        assert replica.readiness() == (200, "ok")
+        wait_until(lambda: replica.readiness() == (200, "ok"))
         session = LegacySession(replica)
         with (
             session.stream() as standing,

@@ -111,7 +111,14 @@ def test_a_trace_runs_from_the_caller_to_the_server_and_names_the_journals_call(
     assert attributes(dispatch) == {"server": "remote", "tool": "echo", "call": seen.project.journal()[0]["call"]}
 
 
-@pytest.mark.parametrize("switch", [{}, {"OTEL_SDK_DISABLED": "true", "OTEL_TRACES_EXPORTER": "otlp"}])
+@pytest.mark.parametrize(
+    "switch",
+    [
+        {},
+        {"OTEL_SDK_DISABLED": "true", "OTEL_TRACES_EXPORTER": "otlp"},
+        {"OTEL_TRACES_EXPORTER": "none", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": "unused"},
+    ],
+)
 def test_telemetry_is_off_unless_switched_on(monkeypatch, switch):
     monkeypatch.setattr("os.environ", switch)
     with open_telemetry() as (tracer, _):

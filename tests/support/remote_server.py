@@ -13,12 +13,13 @@ from mcp_warrant.service.identity import RequireToken
 class RemoteServer:
     """With an issuer, it demands that issuer's tokens. `calls` lists the texts that reached its tool `echo`."""
 
-    def __init__(self, issuer=None):
+    def __init__(self, issuer=None, more_tools=()):
         self.headers, self.calls, self.traceparents, self._rejected = [], [], [], set()
         self._socket = socket.create_server(("127.0.0.1", 0))
         self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}/mcp"
         tools = MCPServer("remote", log_level="WARNING")
-        tools.add_tool(self.echo)
+        for tool in (self.echo, *more_tools):
+            tools.add_tool(tool)
         self._app = tools.streamable_http_app()
         if issuer:
             self._app = RequireToken(self._app, issuer=issuer.url, resource=self.url)

@@ -13,7 +13,7 @@ from mcp_warrant.core.call import Principal
 from mcp_warrant.core.errors import ConfigError
 from mcp_warrant.service.issuer import Issuer, IssuerError, well_known
 from mcp_warrant.service.keys import RETRY_SECONDS, Keys
-from mcp_warrant.service.tokens import InvalidToken, MissingScope, verify
+from mcp_warrant.service.tokens import InvalidToken, MissingScope, Tokens
 
 _METADATA = "oauth-protected-resource"
 
@@ -36,7 +36,7 @@ class RequireToken:
             first = error.errors()[0]
             raise ConfigError(f"{first['loc'][0]}: {first['msg']}") from None
         self._app = app
-        self._keys = Keys(Issuer(issuer))
+        self._tokens = Tokens(self._auth, Keys(Issuer(issuer)))
         self._metadata_url = well_known(resource, _METADATA)
         self._metadata_paths = {unquote(urlsplit(self._metadata_url).path), f"/.well-known/{_METADATA}"}
 
@@ -59,7 +59,7 @@ class RequireToken:
         if scheme.lower() != "bearer":
             return self._challenge(401, None, "send an access token as a bearer token")
         try:
-            return await verify(token.strip(), self._auth, self._keys)
+            return await self._tokens.verify(token.strip())
         except MissingScope as error:
             return self._challenge(403, "insufficient_scope", str(error))
         except InvalidToken as error:

@@ -20,7 +20,7 @@ from mcp_warrant.core.errors import WarrantError
 from mcp_warrant.core.text import excerpt
 from mcp_warrant.service.issuer import Issuer, IssuerError
 from mcp_warrant.service.keys import Keys
-from mcp_warrant.service.tokens import claim_values, has_expired, verify
+from mcp_warrant.service.tokens import Tokens, claim_values, has_expired
 
 PATHS = _START, _CALLBACK = "/login", "/login/callback"
 ATTEMPT_SECONDS = 600
@@ -55,7 +55,7 @@ class ApproverLogin:
     def __init__(self, auth: Auth, approvers: Approvers, origin: str) -> None:
         self._auth, self._approvers = auth, approvers
         self._issuer = Issuer(auth.issuer)
-        self._keys = Keys(self._issuer)
+        self._tokens = Tokens(auth, Keys(self._issuer))
         self._client = {"client_id": approvers.client_id, "redirect_uri": origin + _CALLBACK, "resource": auth.resource}
         # Browsers share cookies between the ports of one host.
         port = urlsplit(origin).port
@@ -67,7 +67,7 @@ class ApproverLogin:
     def approver(self, request: Request) -> Principal | None:
         """Who is logged in with the role. A login lasts as long as its token."""
         principal = self._sessions.get(request.cookies.get(self._session_cookie, ""))
-        return None if principal is None or has_expired(principal.claims) else principal
+        return None if principal is None or has_expired(principal) else principal
 
     async def _start(self, _: Request) -> Response:
         try:
@@ -91,7 +91,7 @@ class ApproverLogin:
 
     async def _finish(self, request: Request) -> Response:
         try:
-            principal = await verify(await self._redeem(request), self._auth, self._keys)
+            principal = await self._tokens.verify(await self._redeem(request))
         except WarrantError as error:
             return _failed(error)
         claim, role = self._approvers.claim, self._approvers.role

@@ -8,7 +8,9 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from mcp_warrant.config.model import Settings
-from mcp_warrant.protocol.backend import Backend
+from mcp_warrant.core.call import LOCAL
+from mcp_warrant.protocol import eras
+from mcp_warrant.protocol.backend import Backend, Client
 from mcp_warrant.protocol.http_front import http_app
 from mcp_warrant.service.drain import Drain
 from mcp_warrant.service.health import with_health_routes
@@ -31,12 +33,15 @@ async def serve_http(backend: Backend, store: Store, settings: Settings, listene
             app = RequireToken(
                 app, issuer=auth.issuer, resource=auth.resource, audience=auth.audience, scopes=auth.scopes
             )
-        server = _Server(with_health_routes(app, store, drain), drain)
         async with asyncio.TaskGroup() as tasks:
+            # Servers start for the first client. Being that client spares a real one the wait.
+            starting = tasks.create_task(backend.introduce(Client(eras.MODERN, {}, LOCAL, alone=False)))
+            server = _Server(with_health_routes(app, store, drain, starting.done), drain)
             tasks.create_task(server.serve([listener.socket]))
             await asyncio.sleep(0)  # the server installs its signal handlers before anyone learns of it
             logger.info("Serving", extra={"fields": {"url": listener.url}})
             await drain.finished(front.end_streams)
+            starting.cancel()
             server.should_exit = True
 
 
