@@ -8,7 +8,9 @@ from pathlib import Path
 import typer
 
 from mcp_warrant.cli.review import review_servers
+from mcp_warrant.cli.review_view import warn
 from mcp_warrant.clients.gateway_entry import NAME, gateway_entry
+from mcp_warrant.config.credentials import labelled, literal_secrets
 from mcp_warrant.config.files import save
 from mcp_warrant.config.loading import Config
 from mcp_warrant.config.starter import load_or_start, name_for, unused, with_server
@@ -32,6 +34,8 @@ def add_server(path: Path, argv: Sequence[str], name: str | None, *, yes: bool) 
     write_starter_policy(config)
     save(config.file, config.text.encode())
     typer.echo(f"Server {name} is in {config.file}.")
+    if any(literal_secrets(label, value) for label, value in labelled(args)):
+        warn("an argument looks like a secret; write it as ${NAME} there before you commit the file")
     status = review_servers(config, [name], yes=yes)
     if status:
         typer.echo(f"{name} stays held until `mcp-warrant review` accepts it.", err=True)
@@ -72,6 +76,6 @@ def _sandbox_works(name: str) -> bool:
     if problem is None:
         typer.echo(f"The sandbox is on for {name}: it reaches only the files and hosts that the policy allows.")
     else:
-        typer.secho(f"The sandbox is OFF for {name}: {visible(problem, keep=chr(10))}", fg="yellow", err=True)
+        typer.secho(visible(f"The sandbox is OFF for {name}: {problem}", keep="\n"), fg="yellow", err=True)
         typer.echo("Its calls are still checked, but the server itself runs with all of your rights.", err=True)
     return problem is None

@@ -14,9 +14,9 @@ from mcp_warrant.cli.first_server import write_starter_policy
 from mcp_warrant.cli.inspection import inspect_servers
 from mcp_warrant.cli.review import Review
 from mcp_warrant.cli.review_view import coloured, warn
-from mcp_warrant.clients.backup import backup_path, forget_backup, keep_backup, read_backup
+from mcp_warrant.clients.backup import Keys, backup_path, forget_backup, keep_backup, read_backup
 from mcp_warrant.clients.client_file import ClientFile
-from mcp_warrant.clients.gateway_entry import is_gateway
+from mcp_warrant.clients.gateway_entry import gateway_in, is_gateway
 from mcp_warrant.clients.locations import Client, Location, locations
 from mcp_warrant.clients.plan import Plan, plan, with_prefixes
 from mcp_warrant.config.credentials import masked
@@ -104,7 +104,7 @@ def _review(config: Config, lock: Lock, files: Files, proposal: Plan, *, yes: bo
     offers = {move.server: offers[inspected_as[move.location, move.name]] for move in working.moves}
     review = Review(with_prefixes(working.config, lock, offers), lock, offers)
     review.show()
-    if review.changes and not (yes or review.ask()):
+    if review.has_news and not (yes or review.ask()):
         return None
     for edit in working.edits.values():
         _require_unchanged(edit.before)
@@ -130,31 +130,33 @@ def _write(done: Plan) -> None:
 
 def uninstall(path: Path, clients: Sequence[Client], *, yes: bool) -> int:
     """Returns the exit status: 1 if a gateway entry stays."""
-    files = _client_files(path, clients)
-    gateways = [
-        (file, entry) for place, file in files for entry in file.servers(place.keys).values() if is_gateway(entry)
-    ]
-    restorations, status = [], 0
-    for file in dict.fromkeys(file for file, _ in gateways):
+    guarded: dict[ClientFile, list[Keys]] = {}
+    for location, file in _client_files(path, clients):
+        if gateway_in(file.servers(location.keys)):
+            guarded.setdefault(file, []).append(location.keys)
+    restorations = []
+    for file, tables in guarded.items():
         if backup := read_backup(file.path):
-            restorations.append((file, backup.restored(file)))
+            restorations.append((file, backup, restored := backup.restored(file, tables)))
+            _show_diff(file.path, file.text, restored.text, _gateway_secrets(file, tables))
         else:
             warn(f"{file.path} has a gateway entry that `install` did not write on this machine; edit it yourself")
-            status = NEGATIVE
     if not restorations:
         typer.echo("There is nothing to restore.")
-        return status
-    variables = (str(value) for _, entry in gateways for value in entry.get("env", {}).values())
-    secrets = [value for value in variables if value and "${" not in value]
-    for file, restored in restorations:
-        _show_diff(file.path, file.text, restored.text, secrets)
+        return NEGATIVE if guarded else 0
     if not (yes or _confirm("Restore these files?")):
         return NEGATIVE
-    for file, _ in restorations:
+    for file in guarded:
         _require_unchanged(file)
-    for file, restored in restorations:
+    for file, backup, restored in restorations:
         save(file.path, restored.text.encode())
-        forget_backup(file.path)
-        typer.echo(f"Restored {file.path}.")
+        forget_backup(backup, restored)
+        typer.echo(visible(f"Restored {file.path}."))
     typer.echo("Restart your client. The config, the lock, the policy and the journal stay where they are.")
-    return status
+    return NEGATIVE if len(restorations) < len(guarded) else 0
+
+
+def _gateway_secrets(file: ClientFile, tables: list[Keys]) -> list[str]:
+    entries = (entry for keys in tables for entry in file.servers(keys).values() if is_gateway(entry))
+    values = (str(value) for entry in entries for value in (entry.get("env") or {}).values())
+    return [value for value in values if value and "${" not in value]

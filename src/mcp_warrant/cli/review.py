@@ -35,6 +35,11 @@ class Review:
         self._held: set[tuple[str, str]] = set()
         self.changes = drift(config.settings.servers, lock, offers)
 
+    @property
+    def has_news(self) -> bool:
+        """Whether there is anything to accept. The change of a server that did not start is not."""
+        return any(change.server in self._offers or change.kind == "removed" for change in self.changes)
+
     def show(self) -> None:
         """Raises `ConfigError` if the gateway could not load the result."""
         show_changes(self.config, self.changes, self._proposed)
@@ -45,7 +50,7 @@ class Review:
         policy = load_policy(self.config.policy_source, self.config.folder)
         for warning in (*reviewed.warnings, *policy.warnings, *policy.check_tools(list(reviewed.tools.values()))):
             warn(warning)
-        if self.changes:
+        if any(change.tool is not None for change in self.changes):
             typer.echo(self._tally())
 
     def ask(self) -> bool:
@@ -125,10 +130,12 @@ def review_servers(config: Config, servers: Sequence[str], *, yes: bool) -> int:
     inspection = inspect_servers(config, servers)
     review = Review(config, lock, inspection.offers)
     review.show()
-    if review.changes and not (yes or review.ask()):
+    if review.has_news and not (yes or review.ask()):
         return NEGATIVE
-    review.save(config.text)
-    typer.echo(f"Wrote {config.lock_file}." if review.changes else "Nothing new to review.")
+    # Also without news: that tells a running gateway of overrides which were edited by hand.
+    if review.has_news or config.lock_file.exists():
+        review.save(config.text)
+    typer.echo(f"Wrote {config.lock_file}." if review.has_news else "There is nothing new to accept.")
     return _status(inspection)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import typer
 
-from mcp_warrant.config.credentials import masked, secrets_of
+from mcp_warrant.config.credentials import labelled, literal_secrets, masked
 from mcp_warrant.config.loading import Config
 from mcp_warrant.core.call import Ask, Tool
 from mcp_warrant.core.effects import Effect
@@ -32,8 +32,8 @@ def show_changes(config: Config, changes: Iterable[Change], proposed: Lock) -> N
 
 def _launch(config: Config, name: str) -> str:
     server = config.settings.servers[name]
-    secrets = set(secrets_of(server))
-    words = (masked(word, secrets) for word in (server.command or server.url or "", *server.args))
+    words = [server.command or server.url or "", *server.args]
+    words = [masked(word, literal_secrets(*pair)) for word, pair in zip(words, labelled(words), strict=True)]
     return visible(f"{config.file.name}:{config.yaml.line('servers', name)}: {shlex.join(words)}")
 
 

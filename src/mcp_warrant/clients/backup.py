@@ -2,11 +2,12 @@
 
 import hashlib
 import os
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 from mcp_warrant.clients.client_file import ClientFile
-from mcp_warrant.clients.gateway_entry import is_gateway
+from mcp_warrant.clients.gateway_entry import gateway_in
 from mcp_warrant.config.files import read_text, save
 from mcp_warrant.config.loading import user_state_folder
 from mcp_warrant.core import strict_json
@@ -24,14 +25,17 @@ class Backup:
     installed_digest: str
     """Of the file as `install` left it."""
 
-    def restored(self, current: ClientFile) -> ClientFile:
+    @property
+    def tables(self) -> list[Keys]:
+        return list(dict.fromkeys(place[:-1] for place in self.moved))
+
+    def restored(self, current: ClientFile, tables: Collection[Keys]) -> ClientFile:
         """An untouched file comes back byte for byte; an edited one keeps its edits."""
-        if strict_json.digest(current.text) == self.installed_digest:
+        if strict_json.digest(current.text) == self.installed_digest and all(keys in tables for keys in self.tables):
             return self.original
-        for keys in dict.fromkeys(place[:-1] for place in self.moved):
-            gateways = [name for name, entry in current.servers(keys).items() if is_gateway(entry)]
-            if gateways:
-                current = self._restore_table(current, keys, gateways[0])
+        for keys in self.tables:
+            if keys in tables and (gateway := gateway_in(current.servers(keys))):
+                current = self._restore_table(current, keys, gateway)
         return current
 
     def _restore_table(self, current: ClientFile, keys: Keys, gateway: str) -> ClientFile:
@@ -68,7 +72,7 @@ def read_backup(client_file: Path) -> Backup | None:
 def keep_backup(before: ClientFile, after: ClientFile, moved: list[Keys]) -> None:
     """On a further `install`, the backup is the file as it would be without any."""
     earlier = read_backup(before.path)
-    original = earlier.restored(before) if earlier else before
+    original = earlier.restored(before, earlier.tables) if earlier else before
     for *keys, name in moved:
         # The server may have been put back by hand, and edited, since it was first moved.
         if original.servers(keys).get(name) != before.servers(keys)[name]:
@@ -83,6 +87,8 @@ def keep_backup(before: ClientFile, after: ClientFile, moved: list[Keys]) -> Non
     save(_record_path(before.path), strict_json.dump(record).encode(), private=True)
 
 
-def forget_backup(client_file: Path) -> None:
-    _record_path(client_file).unlink()
-    backup_path(client_file).unlink()
+def forget_backup(backup: Backup, restored: ClientFile) -> None:
+    """Unless it is still needed: Claude Code keeps the servers of all projects in one file."""
+    if not any(gateway_in(restored.servers(keys)) for keys in backup.tables):
+        _record_path(restored.path).unlink()
+        backup_path(restored.path).unlink()

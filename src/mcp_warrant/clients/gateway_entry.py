@@ -18,6 +18,10 @@ def gateway_entry(config_file: Path) -> JsonObject:
     return {"command": command, "args": [*args, "run", "--config", str(config_file)]}
 
 
+def gateway_in(servers: JsonObject) -> str | None:
+    return next((name for name, entry in servers.items() if is_gateway(entry)), None)
+
+
 def is_gateway(entry: Json) -> bool:
     if not isinstance(entry, dict) or not isinstance(entry.get("args"), list):
         return False

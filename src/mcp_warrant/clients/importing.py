@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from mcp_warrant.clients.locations import Client, Location
-from mcp_warrant.config.credentials import labelled
+from mcp_warrant.config.credentials import labelled, literal_secrets
 from mcp_warrant.config.variables import PLACEHOLDER
 from mcp_warrant.core.errors import WarrantError
-from mcp_warrant.core.judging import secrets_in
 from mcp_warrant.core.strict_json import Json, JsonObject
 
 _TRANSLATED = {"type", "command", "args", "env", "cwd", "url", "httpUrl", "headers"}
@@ -19,12 +18,11 @@ _DROPPED = {
     *("description", "version", "gallery", "enabled", "disabled", "required", "trust", "autoApprove", "alwaysAllow"),
     *("timeout", "startup_timeout_sec", "startup_timeout_ms", "tool_timeout_sec"),
 }
+_UNRESTRICTED: Json = (("tools", ["*"]), ("excludeTools", []), ("disabled_tools", []))
 _TRANSPORTS = (None, "stdio", "local", "http", "streamable-http", "streamableHttp")
 _CLIENT_VARIABLE = re.compile(r"\$\{(workspaceFolder|workspaceFolderBasename|userHome|pathSeparator|/|input:[^{}]+)\}")
+_EDITOR_VARIABLE = re.compile(r"\$\{(config|command|workspaceFolder):[^{}]*\}")
 _BARE_VARIABLE = re.compile(r"\$([A-Za-z_]\w*)", re.ASCII)
-# Too short or plain a password to be worth scrubbing is still not to be copied.
-_CREDENTIAL_NAME = re.compile(r"(?i)(passw(or)?d|secret|token|api.?key)$")
-_URL_WITH_PASSWORD = re.compile(r"://[^/@:]*+:[^/@]++@")
 
 
 class NotImportable(WarrantError):
@@ -59,7 +57,7 @@ def _require_supported(entry: Json, client: Client) -> None:
     if gemini_sse or entry.get("type") not in _TRANSPORTS:
         raise NotImportable("the gateway speaks only stdio and Streamable HTTP")
     for key, value in entry.items():
-        if key not in _TRANSLATED | _TRANSLATED_FROM_CODEX | _DROPPED and value not in ([], {}, ["*"], None):
+        if key not in _TRANSLATED | _TRANSLATED_FROM_CODEX | _DROPPED and (key, value) not in _UNRESTRICTED:
             raise NotImportable(f"warrant.yaml has no equivalent of its `{key}`")
 
 
@@ -109,13 +107,17 @@ class _Translator:
     def _text(self, text: str, label: str) -> str:
         if self._location.client is Client.GEMINI:
             text = _BARE_VARIABLE.sub(r"${\1}", text)
+        if unknown := _EDITOR_VARIABLE.search(text):
+            raise NotImportable(f"only the client can fill in its {unknown[0]}")
         for found in PLACEHOLDER.finditer(text):
             if found["name"] and not _CLIENT_VARIABLE.fullmatch(found[0]):
                 self.imported.passed[found["name"]] = f"${{{found['name']}:-}}" if ":-" in found[0] else found[0]
-        return _CLIENT_VARIABLE.sub(self._client_variable, text) if "${" in text else self._without_secrets(text, label)
+        for secret in sorted(literal_secrets(label, text), key=len, reverse=True):
+            if secret in text:
+                text = text.replace(secret, self._variable_for(secret, label))
+        return _CLIENT_VARIABLE.sub(self._client_variable, text)
 
     def _client_variable(self, found: re.Match[str]) -> str:
-        """What only the client can fill in."""
         if found[1].startswith("input:"):
             variable = _variable_name(found[1])
             self.imported.passed[variable] = found[0]
@@ -127,13 +129,9 @@ class _Translator:
             raise NotImportable(f"its {found[0]} differs from project to project")
         return str(Path.home()) if found[1] == "userHome" else os.sep
 
-    def _without_secrets(self, text: str, label: str) -> str:
-        if not (
-            any(secrets_in(label, text)) or _URL_WITH_PASSWORD.search(text) or (text and _CREDENTIAL_NAME.search(label))
-        ):
-            return text
+    def _variable_for(self, secret: str, label: str) -> str:
         variable = _variable_name(f"{self._server}_{label}")
-        while self.imported.secrets.setdefault(variable, text) != text:
+        while self.imported.secrets.setdefault(variable, secret) != secret:
             variable += "_"
         return f"${{{variable}}}"
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mcp_warrant.clients.backup import Keys
 from mcp_warrant.clients.client_file import ClientFile
-from mcp_warrant.clients.gateway_entry import NAME, gateway_entry, is_gateway
+from mcp_warrant.clients.gateway_entry import NAME, gateway_entry, gateway_in, is_gateway
 from mcp_warrant.clients.importing import Imported, NotImportable, is_switched_off, translate
 from mcp_warrant.clients.locations import Client, Location
 from mcp_warrant.config.loading import Config
@@ -55,7 +55,7 @@ def plan(
     result = Plan(config)
     for location, file in files:
         servers = file.servers(location.keys)
-        gateway = next((name for name, entry in servers.items() if is_gateway(entry)), None)
+        gateway = gateway_in(servers)
         moves = []
         for name, entry in servers.items():
             if not (is_gateway(entry) or is_switched_off(entry) or (location, name) in skip):

@@ -10,6 +10,8 @@ from mcp_warrant.config.variables import UnsetVariable, expand, names_in
 from mcp_warrant.core.judging import secrets_in
 
 _NAME_AND_VALUE = re.compile(r"([\w-]+)(?:=|: )(.*)", re.DOTALL)
+_CREDENTIAL_NAME = re.compile(r"(?i)(passw(or)?d|secret|token|api.?key)$")
+_URL_PASSWORD = re.compile(r"://[^/@:]*+:([^/@]++)@")
 
 
 def secrets_of(server: Server) -> Iterator[str]:
@@ -26,6 +28,12 @@ def secrets_behind(name: str, text: str) -> Iterator[str]:
         yield from secrets_in(variable, os.environ.get(variable, ""))
     with suppress(UnsetVariable):  # Then the server does not start, and is handed nothing.
         yield from secrets_in(name, expand(text))
+
+
+def literal_secrets(name: str, text: str) -> list[str]:
+    """What must be neither printed nor copied. That includes a password too short or plain to be worth scrubbing."""
+    found = [*secrets_in(name, text), *_URL_PASSWORD.findall(text), *([text] if _CREDENTIAL_NAME.search(name) else [])]
+    return [secret for secret in found if secret and not names_in(secret)]
 
 
 def labelled(args: Sequence[str]) -> Iterator[tuple[str, str]]:

@@ -12,6 +12,7 @@ from mcp_warrant.core.strict_json import Json
 from mcp_warrant.yaml_file import parse_yaml
 
 _PLAIN = re.compile(r"(?!(?i:true|false|null|yes|no|on|off|y|n)$)[A-Za-z_/][A-Za-z0-9_./-]*")
+_QUOTED_OR_COMMENT = re.compile(r""""(?:[^"\\]++|\\.)*+"|'[^']*+'|(?<=\s)(#[^\r\n]*)""")
 _REST_OF_LINE = re.compile(r"[^\r\n]*")
 
 
@@ -53,7 +54,7 @@ class _Editor:
 
     def _add(self, mapping: MappingNode, key: str, value: Json) -> str:
         last_key, last_value = mapping.value[-1]
-        end = self._end(last_value)
+        end = self._end(last_key, last_value)
         if mapping.flow_style:
             # JSON, so that a config which is JSON stays so.
             return self._splice(end, end, f", {json.dumps(key)}: {json.dumps(value)}")
@@ -61,20 +62,20 @@ class _Editor:
         return self._splice(end, end, self._block({key: value}, last_key.start_mark.column))
 
     def _replace(self, key: Node, old: Node, value: Json) -> str:
+        indent = key.start_mark.column + 2
         after_colon = self._text.index(":", key.end_mark.index) + 1
-        is_empty = isinstance(old, ScalarNode) and not old.value and not old.style
-        start, end = (after_colon, after_colon) if is_empty else (old.start_mark.index, self._end(old))
-        line_end = self._end_of_line(end)
-        comments = self._text[after_colon:start].rstrip() + self._text[end:line_end]
-        if _needs_block(value):
-            return self._splice(after_colon, line_end, comments + self._block(value, key.start_mark.column + 2))
-        return self._splice(after_colon, line_end, f" {_inline(value)}{comments}")
+        line_end = self._end_of_line(self._end(key, old))
+        comments = filter(None, _QUOTED_OR_COMMENT.findall(self._text, after_colon, line_end))
+        kept = (self._newline + " " * indent).join(f"  {comment}" for comment in comments)
+        new = kept + self._block(value, indent) if _needs_block(value) else f" {_inline(value)}{kept}"
+        return self._splice(after_colon, line_end, new)
 
-    def _end(self, node: Node) -> int:
-        """The parser lets a block run on over the comments and blank lines that follow it."""
+    def _end(self, key: Node, node: Node) -> int:
+        """Of a value. The parser lets a block, or an empty value, run on over the comments that follow it."""
         while isinstance(node, CollectionNode) and not node.flow_style:
-            node = node.value[-1][1] if isinstance(node, MappingNode) else node.value[-1]
-        return len(self._text[: node.end_mark.index].rstrip())
+            key, node = node.value[-1] if isinstance(node, MappingNode) else (key, node.value[-1])
+        is_empty = isinstance(node, ScalarNode) and not node.value and not node.style
+        return len(self._text[: (key if is_empty else node).end_mark.index].rstrip())
 
     def _end_of_line(self, position: int) -> int:
         rest = _REST_OF_LINE.match(self._text, position)

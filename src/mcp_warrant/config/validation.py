@@ -33,6 +33,8 @@ def validate(file: YamlFile) -> Settings:
     data = _with_text_as_typed(file)
     if data.get("servers") is None:
         data["servers"] = {}
+    for place in _not_finite(data, ()):
+        raise file.error(f"{describe(place)}: must be a finite number", *place)
     try:
         # Strict JSON mode takes lists for tuples and text for enums, but never "true" for true, nor true for 1.
         settings = Settings.model_validate_json(json.dumps(data), strict=True)
@@ -40,8 +42,8 @@ def validate(file: YamlFile) -> Settings:
         place, problem = _explain(file.data, invalid.errors())
         raise file.error(f"{describe(place)}: {problem}" if place else problem, *place) from None
     for place, number in _amounts(settings):
-        if not 0 < number < math.inf:
-            raise file.error(f"{describe(place)}: must be finite and above zero", *place)
+        if number <= 0:
+            raise file.error(f"{describe(place)}: must be above zero", *place)
     return settings
 
 
@@ -60,6 +62,13 @@ def _with_text_as_typed(file: YamlFile) -> JsonObject:
 
 def _members(value: Json) -> Iterable[tuple[str | int, Json]]:
     return value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+
+
+def _not_finite(value: Json, place: Place) -> Iterator[Place]:
+    if isinstance(value, float) and not math.isfinite(value):
+        yield place
+    for step, member in _members(value):
+        yield from _not_finite(member, (*place, step))
 
 
 def _amounts(settings: Settings) -> Iterator[tuple[Place, float]]:

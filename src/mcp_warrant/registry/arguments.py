@@ -1,6 +1,5 @@
 """Finds the arguments that an override names and the tool does not have."""
 
-import difflib
 from collections.abc import Iterator
 from urllib.parse import unquote
 
@@ -8,15 +7,11 @@ from mcp_warrant.config.model import ToolOverride
 from mcp_warrant.core.argument_path import EACH, Place, steps
 from mcp_warrant.core.strict_json import Json, JsonObject
 from mcp_warrant.core.text import excerpt
+from mcp_warrant.policy.section import suggestion
 
 _UNIONS = ("allOf", "anyOf", "oneOf")
 _CONDITIONALS = ("if", "then", "else", "not")
 Steps = tuple[str, ...]
-
-
-def did_you_mean(name: str, known: list[str]) -> str:
-    close = difflib.get_close_matches(name, known, n=1)
-    return f"; did you mean `{excerpt(close[0])}`?" if close else ""
 
 
 def unknown_arguments(override: ToolOverride, input_schema: JsonObject) -> Iterator[tuple[Place, str]]:
@@ -60,7 +55,7 @@ def _problem(path: Steps, root: JsonObject) -> str | None:
             known = [name for shape in shapes for name in shape.get("properties", ())]
             if any(map(_takes_any_key, shapes)) or (depth and not known and not all(map(_is_scalar, shapes))):
                 return None
-            return f"the tool has no argument `{excerpt(step)}`{did_you_mean(step, known)}"
+            return f"the tool has no argument `{excerpt(step)}`{suggestion(step, known)}"
     return None
 
 

@@ -10,10 +10,9 @@ from mcp_warrant.core.argument_path import Place, describe
 from mcp_warrant.core.strict_json import Json
 from mcp_warrant.core.text import visible
 
-ABSENT = object()
+_ABSENT = object()
 # difflib is quadratic, so a longer text is shown whole.
 _MOST_LINES_TO_ALIGN = 300
-_OPENED_WHEN_NEW: tuple[Place, ...] = ((), ("inputSchema",), ("inputSchema", "properties"))
 
 
 @dataclass(frozen=True)
@@ -23,16 +22,18 @@ class Difference:
     """Each starts with `-` (reviewed), `+` (now), a space (both) or `?` (a remark)."""
 
 
+def addition(field: str, value: Json) -> Difference:
+    return Difference(visible(field), tuple(_diff([], _lines(value))))
+
+
 def differences(before: Json, after: Json, place: Place = ()) -> Iterator[Difference]:
-    if before is ABSENT and after and place in _OPENED_WHEN_NEW:
-        before = {}
     if isinstance(before, dict) and isinstance(after, dict):
         for key in after | before:
-            yield from differences(before.get(key, ABSENT), after.get(key, ABSENT), (*place, key))
+            yield from differences(before.get(key, _ABSENT), after.get(key, _ABSENT), (*place, key))
     elif isinstance(before, list) and isinstance(after, list) and len(before) == len(after):
         for index, pair in enumerate(zip(before, after, strict=True)):
             yield from differences(*pair, (*place, index))
-    elif before is ABSENT or after is ABSENT or _json(before) != _json(after):
+    elif before is _ABSENT or after is _ABSENT or _json(before) != _json(after):
         yield Difference(visible(describe(place)), (*_diff(_lines(before), _lines(after)), *_remark(before, after)))
 
 
@@ -41,7 +42,7 @@ def _json(value: Json) -> str:
 
 
 def _lines(value: Json) -> list[str]:
-    if value is ABSENT:
+    if value is _ABSENT:
         return []
     return [visible(line) for line in (value if isinstance(value, str) and "\n" in value else _json(value)).split("\n")]
 

@@ -7,7 +7,7 @@ from typing import Literal
 from mcp_warrant.config.model import Server
 from mcp_warrant.core.strict_json import JsonObject
 from mcp_warrant.registry.definition import digest_of, normal_form, sort_out
-from mcp_warrant.registry.difference import ABSENT, Difference, differences
+from mcp_warrant.registry.difference import Difference, addition, differences
 from mcp_warrant.registry.identity import identity_of
 from mcp_warrant.registry.lock import Lock, LockedServer
 from mcp_warrant.registry.offer import Offer
@@ -52,9 +52,18 @@ def _tool_changes(server: str, locked: LockedServer | None, offer: Offer) -> Ite
     reviewed, offered = locked.tools if locked else {}, sort_out(offer.tools).sound
     for name, definition in offered.items():
         if name not in reviewed:
-            fields = {key: value for key, value in normal_form(definition).items() if key != "name"}
-            yield Change(server, name, "new", tuple(differences(ABSENT, fields)))
+            yield Change(server, name, "new", tuple(_whole(definition)))
         elif reviewed[name].digest != digest_of(definition):
             found = differences(normal_form(reviewed[name].definition), normal_form(definition))
             yield Change(server, name, "changed", tuple(found))
     yield from (Change(server, name, "removed") for name in reviewed if name not in offered)
+
+
+def _whole(definition: JsonObject) -> Iterator[Difference]:
+    """Every field, since the model may read any of them; each argument on a line of its own."""
+    for key, value in definition.items():
+        if key == "inputSchema":
+            yield from (addition(f"argument {name}", schema) for name, schema in value.get("properties", {}).items())
+            yield addition(key, {keyword: part for keyword, part in value.items() if keyword != "properties"})
+        elif key != "name":
+            yield addition(key, value)

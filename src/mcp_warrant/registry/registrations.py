@@ -2,6 +2,7 @@
 
 import dataclasses
 import logging
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -40,6 +41,7 @@ class Registrations:
         self._config = config
         self._identities = {name: identity_of(server) for name, server in config.settings.servers.items()}
         self._sightings: dict[str, _Sighting] = {}
+        self._lock_path = str(config.lock_file)
         self._stamp = self._lock_stamp()
         self._adopt(config, read_lock(config.lock_file))
 
@@ -119,7 +121,7 @@ class Registrations:
 
     def _lock_stamp(self) -> tuple[int, ...] | None:
         try:
-            status = self._config.lock_file.stat()
+            status = os.stat(self._lock_path)
         except OSError:
             return None
         return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
@@ -177,7 +179,9 @@ class Registrations:
             return f"this tool of server {server} has not been reviewed"
         if locked.digest != self._sightings[server].digests[name]:
             return f"this tool of server {server} changed since it was reviewed"
-        return self._reviewed.misruled.get(listed_as)
+        if place := self._reviewed.misruled.get(listed_as):
+            return f"the override at {place} names an argument that this tool does not have"
+        return None
 
     def _server_of(self, name: str) -> str | None:
         """A reviewed name stays with its server, whoever else claims it later."""

@@ -9,7 +9,8 @@ from mcp_warrant.core.argument_path import describe
 from mcp_warrant.core.call import Ask, Tool
 from mcp_warrant.core.errors import ConfigError
 from mcp_warrant.core.text import excerpt
-from mcp_warrant.registry.arguments import did_you_mean, unknown_arguments
+from mcp_warrant.policy.section import suggestion
+from mcp_warrant.registry.arguments import unknown_arguments
 from mcp_warrant.registry.definition import pin_of
 from mcp_warrant.registry.lock import Lock, LockedServer, LockedTool, effect_data
 from mcp_warrant.registry.schemas import compile_schema
@@ -22,7 +23,7 @@ class Reviewed:
     tools: dict[str, Tool] = field(default_factory=dict)
     """By the name that a client sees."""
     misruled: dict[str, str] = field(default_factory=dict)
-    """Tools whose override names an argument that they lack, and why. They are held: the rule would guard nothing."""
+    """Tools whose override names an argument that they lack, and where. They are held: the rule would guard nothing."""
     warnings: list[str] = field(default_factory=list)
 
 
@@ -113,11 +114,11 @@ def _check_overrides(config: Config, server: str, locked: LockedServer, reviewed
     for name, override in entry.tools.items():
         keys = ("servers", server, "tools", name)
         if name not in locked.tools:
-            hint = did_you_mean(name.removeprefix(entry.prefix), list(locked.tools))
+            hint = suggestion(name, list(locked.tools))
             problem = f"this override can never match: server `{server}` has no reviewed tool `{name}`{hint}"
-            reviewed.warnings.append(str(config.yaml.error(problem, *keys)))
+            reviewed.warnings.append(f"{config.yaml.place(*keys)}: {problem}")
             continue
         for place, why in unknown_arguments(override, locked.tools[name].definition["inputSchema"]):
             problem = f"{server}/{name} is held, since its {place[0]} can never match: {why}"
-            warning = reviewed.misruled[entry.prefix + name] = str(config.yaml.error(problem, *keys, *place))
-            reviewed.warnings.append(warning)
+            reviewed.warnings.append(f"{config.yaml.place(*keys, *place)}: {problem}")
+            reviewed.misruled[entry.prefix + name] = config.yaml.place(*keys, *place)

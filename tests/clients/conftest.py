@@ -1,0 +1,14 @@
+import os
+from unittest.mock import patch
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def scratch_home(project, monkeypatch):
+    """`install` must never see the real clients, and it sets variables, which must not outlive the test."""
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(("XDG_", "CODEX_", "CLAUDE_"))}
+    monkeypatch.chdir(project.root)
+    with patch.dict(os.environ, kept | {"HOME": str(project.home)}, clear=True):
+        project.env = dict(os.environ)
+        yield
