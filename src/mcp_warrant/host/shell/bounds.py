@@ -1,12 +1,16 @@
-"""The stated limits on a command line, which keep the work linear."""
+"""The stated limits on a command line, which bound the work of reading it."""
 
 from mcp_warrant.core.refusal import Code, Refusal
 
-MAX_LINE = 128 * 1024
-MAX_NESTING = 16
-"""Commands that run commands, such as `sudo` and `sh -c`, one inside another."""
-MAX_EXPANDED = 4 * 1024 * 1024
+MAX_LINE = 64 * 1024
+MAX_PIPES = 2000
+"""The parser's memory grows with the square of an unfinished pipeline's length."""
+MAX_NESTING = 32
+"""Subshells, substitutions and commands that run commands, such as `sudo` and `sh -c`, one inside another."""
+MAX_EXPANDED = 1024 * 1024
 """Characters in all, once braces, variables, folders and inner commands are spelled out."""
+MAX_PARSE_SECONDS = 0.5
+"""Of processor time. The parser needs a small part of this, except on text that makes it quadratic."""
 
 
 def too_large(problem: str) -> Refusal:
@@ -15,13 +19,21 @@ def too_large(problem: str) -> Refusal:
     )
 
 
+def require_shallow(depth: int) -> None:
+    if depth > MAX_NESTING:
+        raise too_large(f"is nested more than {MAX_NESTING} deep")
+
+
 class Budget:
+    """What is left for one command line, its inner commands included."""
+
     def __init__(self) -> None:
-        self._left = MAX_EXPANDED
+        self._expanded = 0
+        self.parse_seconds_left = MAX_PARSE_SECONDS
 
     def spend(self, text: str) -> str:
         # Each piece costs time however short it is.
-        self._left -= len(text) + 16
-        if self._left < 0:
+        self._expanded += len(text) + 8
+        if self._expanded > MAX_EXPANDED:
             raise too_large(f"expands to more than {MAX_EXPANDED:,} characters")
         return text

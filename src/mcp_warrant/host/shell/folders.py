@@ -3,7 +3,7 @@
 import posixpath
 from dataclasses import dataclass, replace
 
-from mcp_warrant.host.shell.syntax import Mark
+from mcp_warrant.host.shell.steps import Mark
 
 
 @dataclass(frozen=True)

@@ -121,8 +121,8 @@ def _as_url(scheme: str, word: Word) -> Word:
     return word if "://" in word.text else word.with_text(f"{scheme}://{word.text}")
 
 
-def quoted_in_code(program: str, texts: Sequence[str]) -> list[Word]:
+def quoted_in_code(program: str, words: Sequence[Word]) -> list[Word]:
     """The string literals of a program given inline, as in `python -c "open('.env')"`."""
     if not _INTERPRETER.fullmatch(program):
         return []
-    return [Word(literal) for text in texts for literal in _LITERAL.findall(text)]
+    return [Word(literal) for word in words for literal in _LITERAL.findall(word.text)]

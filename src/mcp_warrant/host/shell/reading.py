@@ -4,17 +4,19 @@ import glob
 import posixpath
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from urllib.parse import unquote
 
 from mcp_warrant.core.text import excerpt
 from mcp_warrant.host.shell import operands
-from mcp_warrant.host.shell.bounds import MAX_LINE, MAX_NESTING, Budget, too_large
+from mcp_warrant.host.shell.bounds import MAX_LINE, Budget, require_shallow, too_large
 from mcp_warrant.host.shell.folders import Folders
+from mcp_warrant.host.shell.misreads import MISREAD
 from mcp_warrant.host.shell.options import parse
-from mcp_warrant.host.shell.syntax import Command, Doubt, Mark, steps
-from mcp_warrant.host.shell.words import RawWord, Word, expand
+from mcp_warrant.host.shell.steps import Command, Doubt, Mark, Reread
+from mcp_warrant.host.shell.syntax import steps_of
+from mcp_warrant.host.shell.words import RawWord, Word, expand, joined
 from mcp_warrant.host.shell.wrappers import ASSIGNMENT, Argv, Script, inner_commands
 
 _NOT_FILES = re.compile(r"/dev/(?:null|stdin|stdout|stderr|tty|fd/\d+)")
@@ -24,6 +26,7 @@ _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*+://([^/?#]*+)")
 _FILE_URL = re.compile(r"file:(?://[^/]*+)?(/.*)", re.IGNORECASE)
 # What may stand before a path or a URL in one word: `--file=`, `-f`, `@`, `name=@`, `HEAD:`.
 _LEAD_INS = [re.compile(lead_in) for lead_in in (r"[^\s=]*+=[@<]?", r"-[a-zA-Z]@?(?=.)", "@", r"[^\s:]*+:(?!//)")]
+_KEYWORDS = frozenset({"!", "{", "}", "case", "do", "done", "elif", "else", "esac", "fi", "for", "if", "then", "while"})
 _DECLARATIONS = frozenset({"declare", "export", "local", "readonly", "typeset"})
 
 
@@ -70,15 +73,18 @@ class _Reader:
 
     def read(self, line: str, depth: int) -> None:
         outer: list[Folders] = []
-        for step in steps(self._budget.spend(line)):
+        for step in steps_of(self._budget.spend(line), self._budget):
             if isinstance(step, Command):
                 self._command(step, depth)
             elif isinstance(step, RawWord):
                 self._mention(self._expand([step]))
             elif isinstance(step, Doubt):
                 self._doubt(step.reason)
+            elif isinstance(step, Reread):
+                self._script(step.line, depth + 1)
             elif step is Mark.ENTER_SUBSHELL:
                 outer.append(self._folders)
+                require_shallow(depth + len(outer))
                 self._folders = Folders(self._folders.possible)
             else:
                 self._folders = outer.pop() if step is Mark.LEAVE_SUBSHELL else self._folders.after(step)
@@ -99,7 +105,7 @@ class _Reader:
         given = command.input
         if isinstance(given, RawWord):
             self._mention(here_string := self._expand([given]))
-            given = " ".join(word.text for word in here_string)
+            given = joined(here_string)
         self._run(words, given, depth)
 
     def _remember(self, assignments: Sequence[Word]) -> None:
@@ -120,29 +126,30 @@ class _Reader:
             if target.dynamic and not _NOT_FILES.fullmatch(target.text):
                 self._doubt(f"the file that it reads, {excerpt(target.text, 60)}, is known only when it runs")
 
-    def _run(self, argv: Sequence[Word], given: str | None, depth: int) -> None:
+    def _run(self, argv: Sequence[Word], given: Word | None, depth: int) -> None:
         """`given` is the text on its standard input, if the line shows it."""
         if not argv:
             return
-        if depth > MAX_NESTING:
-            raise too_large(f"nests more than {MAX_NESTING} commands in one another")
+        require_shallow(depth)
         name, *words = argv
         program, texts = posixpath.basename(name.text), [word.text for word in words]
         if name.dynamic or name.glob:
             self._doubt(f"the program that it runs, {excerpt(name.text, 60)}, is known only when it runs")
+        elif name.text in _KEYWORDS:
+            self._doubt(MISREAD.reason)
         for spelling in dict.fromkeys((name.text, program if name.text.startswith("/") else name.text)):
             self.commands.append(self._budget.spend(" ".join((spelling, *texts))))
         for word in operands.written(program, words):
             self._write(word)
         for word in operands.reached(program, words):
             self._reach(word)
-        self._mention(operands.quoted_in_code(program, [*texts, given or ""]))
-        if program in ("cd", "pushd"):
-            self._move(next(iter(parse(words).operands), Word("~")))
+        self._mention(operands.quoted_in_code(program, [*words, given] if given else words))
+        if program in ("cd", "pushd", "popd"):
+            self._move(next(iter(parse(words).operands), Word("~" if program == "cd" else "-")))
         for inner in inner_commands(program, words):
             self._run_inner(inner, given, depth + 1)
 
-    def _run_inner(self, inner: Argv | Script, given: str | None, depth: int) -> None:
+    def _run_inner(self, inner: Argv | Script, given: Word | None, depth: int) -> None:
         before = self._folders
         if isinstance(inner, Argv) and inner.folder:
             self._move(inner.folder)
@@ -151,15 +158,19 @@ class _Reader:
             self._folders = before
         elif isinstance(inner, Argv):
             self._run(inner.words, given, depth)
-        elif script := inner.text or (given is not None and Word(given)):
+        elif script := inner.text or given:
             if script.dynamic:
                 self._doubt("it runs a script that is put together only when it runs")
-            self._folders = Folders(before.possible)
-            self.read(script.text, depth)
-            # After `eval 'cd x'` the line has moved, after `sh -c 'cd x'` it has not: keep both.
-            self._folders = before.or_in(self._folders)
+            self._script(script.text, depth)
         else:
             self._doubt("it runs a script that comes from another command")
+
+    def _script(self, line: str, depth: int) -> None:
+        require_shallow(depth)
+        before, self._folders = self._folders, Folders(self._folders.possible)
+        self.read(line, depth)
+        # After `eval 'cd x'` the line has moved, after `sh -c 'cd x'` it has not: keep both.
+        self._folders = before.or_in(self._folders)
 
     def _move(self, target: Word) -> None:
         if target.dynamic:
@@ -191,14 +202,22 @@ class _Reader:
 
     def _mention(self, words: Sequence[Word]) -> None:
         for word in words:
-            tails = (word.text[match.end() :] for lead_in in _LEAD_INS if (match := lead_in.match(word.text)))
-            for text in (word.text,) if _URL.match(word.text) else (word.text, *tails):
+            for text in _candidates(word):
                 if file := _FILE_URL.match(text):
                     self.words += self._place(word.with_text(unquote(file[1])))
                 elif _URL.match(text):
                     self._reach(word.with_text(text))
                 elif text and not _NOT_FILES.fullmatch(text):
                     self.words += self._place(word.with_text(text))
+
+
+def _candidates(word: Word) -> Iterator[str]:
+    if _URL.match(word.text):
+        yield word.text
+        return
+    for text in word.spellings:
+        yield text
+        yield from (text[match.end() :] for lead_in in _LEAD_INS if (match := lead_in.match(text)))
 
 
 def _as_glob(word: Word) -> str:

@@ -1,60 +1,31 @@
 """Flatten tree-sitter's parse of a line into steps, in the order in which they run. Nothing here recurses."""
 
 import re
+import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from enum import Enum, auto
+from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, TypeAlias
+from itertools import pairwise
+from typing import TYPE_CHECKING
 
-from mcp_warrant.host.shell.words import UNKNOWN, RawWord
+from mcp_warrant.host.shell import misreads
+from mcp_warrant.host.shell.bounds import MAX_PIPES, Budget, too_large
+from mcp_warrant.host.shell.steps import Command, Doubt, Mark, Step
+from mcp_warrant.host.shell.words import UNKNOWN, RawWord, Word
 
 if TYPE_CHECKING:
     from tree_sitter import Language, Node
 
 _SUBSTITUTIONS = frozenset({"command_substitution", "process_substitution"})
 _EXPANSIONS = _SUBSTITUTIONS | {"simple_expansion", "expansion", "arithmetic_expansion"}
-_WORDS = _EXPANSIONS | {"word", "string", "raw_string", "ansi_c_string", "concatenation", "brace_expression"}
+_LITERALS = frozenset({"word", "string", "raw_string", "ansi_c_string", "brace_expression", "regex", "extglob_pattern"})
+_WORDS = _EXPANSIONS | _LITERALS | {"concatenation"}
 _REDIRECTS = frozenset({"file_redirect", "heredoc_redirect", "herestring_redirect"})
 _COMMANDS = frozenset({"command", "declaration_command", "unset_command", "variable_assignment"})
 _CHAINS = frozenset({"list", "pipeline", "negated_command", "redirected_statement"})
-_ADJOINING = re.compile(rb"(?:\\.)*+", re.DOTALL)
-_ESCAPE = re.compile(r"\\.", re.DOTALL)
-_QUOTING = re.compile(r"""\\.|\$'(?:[^'\\]|\\.)*+'|'[^']*+'|"(?:[^"\\]|\\.)*+\"""", re.DOTALL)
-_CONTROL = re.compile(r"[\0-\x08\x0b\x0c\x0e-\x1f\ufeff]|\r(?!\n)|\\\r")
-MISREAD = "part of it can't be read with certainty as a shell would read it"
-
-
-@dataclass
-class Command:
-    """A simple command, or the redirects of a compound one."""
-
-    assignments: list[RawWord] = field(default_factory=list)
-    words: list[RawWord] = field(default_factory=list)
-    redirects: list[tuple[str, RawWord]] = field(default_factory=list)
-    input: str | RawWord | None = None
-    """A here-document or a here-string."""
-
-
-@dataclass(frozen=True)
-class Doubt:
-    reason: str
-
-
-class Mark(Enum):
-    ENTER_SUBSHELL = auto()
-    LEAVE_SUBSHELL = auto()
-    AND = auto()
-    """What follows runs only if the last command succeeded."""
-    OR = auto()
-    PIPE = auto()
-    BREAK = auto()
-    """What follows runs even if something before it failed."""
-
-
-Step: TypeAlias = Command | RawWord | Doubt | Mark
-"""A lone word is one outside any command, as in `for` or `[[ ]]`."""
-_OPERATORS = {"&&": Mark.AND, "|": Mark.PIPE, "|&": Mark.PIPE, "!": Mark.PIPE, "||": Mark.OR}
+_OPERATORS = {"&&": Mark.AND, "||": Mark.OR, "|": Mark.PIPE, "|&": Mark.PIPE, "!": Mark.PIPE}
+_CHUNK = 256
+_ONLY_ESCAPES = re.compile(rb"(?:\\.)*+", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -72,13 +43,27 @@ def _bash() -> "Language":
     return Language(tree_sitter_bash.language())
 
 
-def steps(line: str) -> Iterator[Step]:
+def _parse(source: bytes, budget: Budget) -> "Node":
     from tree_sitter import Parser
 
-    if _CONTROL.search(line):
-        yield Doubt("it holds a control character")
-    source = line.replace(UNKNOWN, "").encode(errors="replace")
-    root = Parser(_bash()).parse(source).root_node
+    deadline = time.thread_time() + budget.parse_seconds_left
+
+    def feed(offset: int, _: object) -> bytes:
+        return source[offset : offset + _CHUNK] if time.thread_time() < deadline else b""
+
+    if source.count(b"|") > MAX_PIPES:
+        raise too_large(f"holds more than {MAX_PIPES:,} `|`")
+    root = Parser(_bash()).parse(feed).root_node
+    budget.parse_seconds_left = deadline - time.thread_time()
+    if budget.parse_seconds_left <= 0:
+        raise too_large("is too intricate to parse")
+    return root
+
+
+def steps_of(line: str, budget: Budget) -> Iterator[Step]:
+    yield from misreads.in_line(line)
+    source = misreads.prepared(line)
+    root = _parse(source, budget)
     if root.has_error:
         yield Doubt("it does not parse as a shell command")
     flattener = _Flattener(source)
@@ -101,15 +86,21 @@ class _Flattener:
     def open(self, node: "Node", redirects: Sequence["Node"]) -> list[Step | _Visit]:
         """The steps and the smaller nodes of which this one is made."""
         self._before, self._after = [], []
-        own: list[Step | _Visit]
+        own: Sequence[Step | _Visit]
         if node.type in _CHAINS:
             own = self._chain(node, redirects)
         elif node.type in _COMMANDS:
             own = [self._command([node] if node.type == "variable_assignment" else node.children, redirects)]
-        elif redirects or node.type in _REDIRECTS:
-            own = [self._command([], redirects), _Visit(node)] if redirects else [self._command([], [node])]
+        elif redirects:
+            own = [self._command([], redirects), _Visit(node)]
+        elif node.type in _REDIRECTS:
+            own = [self._command([], [node])]
+        elif node.type == "simple_expansion":
+            own = misreads.in_word(self._text(node).strip())
         elif node.type == "comment":
-            own = [] if self._starts_a_word(node) else [Doubt(MISREAD)]
+            own = misreads.before_comment(self._slice(max(node.start_byte - 2, 0), node.start_byte))
+        elif node.type == "command_substitution" and node.children[0].type.endswith("`"):
+            own = [misreads.backquoted(self._text(node).strip().removeprefix("$"))]
         else:
             own = self._block(node)
         return [*self._before, *own, *self._after]
@@ -122,11 +113,11 @@ class _Flattener:
         return [*(_OPERATORS.get(link.type) or _Visit(link) for link in links[:-1]), _Visit(links[-1], redirects)]
 
     def _block(self, node: "Node") -> list[Step | _Visit]:
-        if node.type == "command_substitution" and re.match(r"`.*\\[`$\\]", self._text(node), re.DOTALL):
-            self._before.append(Doubt(MISREAD))  # The shell takes these escapes off before it reads the command.
         found: list[Step | _Visit] = []
+        if node.type == "test_command" and node.children[0].type != "((":
+            found += misreads.in_test(self._text(node))
         for child in node.named_children:
-            found += [self._word([child])] if child.type in _WORDS else [_Visit(child), Mark.BREAK]
+            found += [self._fragment([child])] if child.type in _WORDS else [_Visit(child), Mark.BREAK]
         if node.type == "subshell" or node.type in _SUBSTITUTIONS:
             return [Mark.ENTER_SUBSHELL, *found, Mark.LEAVE_SUBSHELL]
         return found
@@ -135,6 +126,8 @@ class _Flattener:
         command = Command()
         pending = [*reversed(redirects), *reversed(parts)]
         loose: list[Node] = []
+        for left, right in pairwise(parts):
+            self._before += misreads.between_words(self._slice(left.end_byte, right.start_byte))
         while pending:
             part = pending.pop()
             if part.type == "heredoc_redirect":
@@ -152,6 +145,8 @@ class _Flattener:
 
     def _redirect(self, node: "Node", command: Command) -> list["Node"]:
         """Returns the words after the target, which the grammar takes for more targets."""
+        for left, right in pairwise(node.children):
+            self._before += misreads.between_words(self._slice(left.end_byte, right.start_byte))
         operator = "".join(self._text(part) for part in node.children if not part.is_named or part.is_error)
         operands = [part for part in node.named_children if part.type != "file_descriptor" and not part.is_error]
         groups = self._adjoining(operands)
@@ -165,14 +160,18 @@ class _Flattener:
 
     def _here_document(self, node: "Node", command: Command) -> list["Node"]:
         """Returns the command's further words and redirects, which the grammar puts inside this node."""
-        rest, quoted = [], False
+        rest, delimiter = [], ""
         for place, part in enumerate(node.children):
             if part.type == "heredoc_start":
-                quoted = any(quote in self._text(part) for quote in "'\"\\")
+                delimiter = self._text(part)
             elif part.type == "heredoc_body":
-                command.input = self._text(part)
-                if not quoted and _holds_substitution(self._masked([part]).source):
-                    self._before.append(Doubt(MISREAD))
+                expanded = None if any(quote in delimiter for quote in "'\"\\") else self._masked([part])
+                text = self._text(part)
+                command.input = Word(text, dynamic=expanded is not None and ("$" in text or "\\" in text))
+                strips_tabs = any(child.type == "<<-" for child in node.children)
+                lines = self._whole_lines(part.start_byte, node.end_byte)
+                self._before += misreads.in_here_document(delimiter, lines, strips_tabs=strips_tabs)
+                self._before += misreads.missed_in_text(expanded.source) if expanded else []
             elif part.type in _REDIRECTS or node.field_name_for_child(place) == "argument":
                 rest.append(part)
             elif part.is_named and part.type not in ("heredoc_end", "file_descriptor"):
@@ -183,18 +182,21 @@ class _Flattener:
         """Group the nodes that are one word to a shell. The grammar splits words at backslashes and dollar signs."""
         groups: list[list[Node]] = []
         for node in nodes:
-            if groups and _ADJOINING.fullmatch(self._source, groups[-1][-1].end_byte, node.start_byte):
+            if groups and _ONLY_ESCAPES.fullmatch(self._source, groups[-1][-1].end_byte, node.start_byte):
                 groups[-1].append(node)
             else:
                 groups.append([node])
         return groups
 
     def _word(self, nodes: Sequence["Node"]) -> RawWord:
+        word = self._fragment(nodes)
+        self._before += misreads.in_word(word.source)
+        return word
+
+    def _fragment(self, nodes: Sequence["Node"]) -> RawWord:
+        """Like a word, but inside `${...}` or `[[ ]]`, where it may hold blanks and operators."""
         word = self._masked(nodes)
-        if "\n" in _QUOTING.sub("", word.source) and nodes[0].type != "variable_assignment":
-            self._before.append(Doubt(MISREAD))
-        if _holds_substitution(_QUOTING.sub(lambda match: match[0] if match[0][0] == '"' else "", word.source)):
-            self._before.append(Doubt(MISREAD))
+        self._before += misreads.missed_in_word(word.source)
         return word
 
     def _masked(self, nodes: Sequence["Node"]) -> RawWord:
@@ -203,38 +205,32 @@ class _Flattener:
         pending = list(reversed(nodes))
         while pending:
             node = pending.pop()
-            if node.type in _EXPANSIONS:
+            if node.type in _EXPANSIONS or node.type == "array":
                 # Inside quotes, the grammar counts the blanks before an expansion as part of it.
                 opening = self._text(node.children[0])
-                start = node.start_byte + len(opening) - len(opening.lstrip())
-                pieces.append(self._source[position:start].decode(errors="replace"))
+                pieces.append(self._slice(position, node.start_byte + len(opening) - len(opening.lstrip())))
                 expansions.append(self._shown(node))
                 position = node.end_byte
                 self._before.append(_Visit(node))
-            elif node.type == "array":
-                self._before.extend(RawWord(self._text(item)) for item in node.children if item.type == "word")
-                pending += reversed(node.children)
             else:
                 pending += reversed(node.children)
-        pieces.append(self._source[position : nodes[-1].end_byte].decode(errors="replace"))
+        pieces.append(self._slice(position, nodes[-1].end_byte))
         return RawWord(UNKNOWN.join(pieces), tuple(expansions))
 
     def _shown(self, expansion: "Node") -> str:
+        """What stands for it in a command's text. Spelling out nested ones would take quadratic space."""
         if expansion.type == "process_substitution":
             return "/dev/fd/63"
-        return (
-            "$(...)" if expansion.type in _SUBSTITUTIONS or expansion.child_count > 3 else self._text(expansion).strip()
-        )
+        if expansion.type == "simple_expansion" or (expansion.type == "expansion" and expansion.child_count <= 3):
+            return self._text(expansion).strip()
+        return "${...}" if expansion.type == "expansion" else "$(...)"
 
-    def _starts_a_word(self, node: "Node") -> bool:
-        before = self._source[max(node.start_byte - 2, 0) : node.start_byte]
-        return not before or (before[-1] in b" \t\n;&|(" and before[:1] != b"\\")
+    def _whole_lines(self, start: int, end: int) -> str:
+        stop = self._source.find(b"\n", end)
+        return self._slice(self._source.rfind(b"\n", 0, start) + 1, len(self._source) if stop < 0 else stop)
 
     def _text(self, node: "Node") -> str:
-        return self._source[node.start_byte : node.end_byte].decode(errors="replace")
+        return self._slice(node.start_byte, node.end_byte)
 
-
-def _holds_substitution(text: str) -> bool:
-    """Whether text that the grammar took as plain would run a command."""
-    bare = _ESCAPE.sub(lambda match: "" if match[0] == "\\\n" else " ", text)
-    return "`" in bare or "$(" in bare
+    def _slice(self, start: int, end: int) -> str:
+        return self._source[start:end].decode(errors="replace")

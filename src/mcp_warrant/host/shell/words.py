@@ -24,6 +24,9 @@ _ANSI_LETTERS = dict(zip("abeEfnrtv\\'\"?", "\a\b\x1b\x1b\f\n\r\t\v\\'\"?", stri
 _BRACES = re.compile(r"\{(?:[^{},]*+,[^{}]*+|(-?\d{1,9}|[a-zA-Z])\.\.(-?\d{1,9}|[a-zA-Z])(?:\.\.-?\d+)?)\}")
 _VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)\}")
 _WELL_KNOWN = {"HOME": "~", "PWD": "."}
+# `~` and `.` stand for those variables only at the head of a path.
+_STARTS_A_PATH = re.compile(r'(?:[^\0]|(?:(?<![^\s=@>"])(?<![/.]")\0(?="?(?:/|\s|$))))*+')
+_EXPANSION = re.compile(r"\$(?:\(\.\.\.\)|\{[\w.]*+\}|\w++|[@*])")
 
 
 @dataclass(frozen=True)
@@ -43,10 +46,20 @@ class Word:
     def with_text(self, text: str) -> "Word":
         return Word(text, self.dynamic, self.glob)
 
+    @property
+    def spellings(self) -> tuple[str, ...]:
+        """An expansion may come to nothing, which makes `.e${x}nv` a name for `.env`."""
+        return (self.text, _EXPANSION.sub("", self.text)) if self.dynamic else (self.text,)
+
+
+def joined(words: Sequence[Word]) -> Word:
+    return Word(" ".join(word.text for word in words), any(word.dynamic for word in words))
+
 
 def expand(raw: RawWord, variables: Mapping[str, str], budget: Budget) -> list[Word]:
     """A variable that the line itself set is filled in, but stays dynamic: a branch or a loop may set it otherwise."""
-    values = [_value(expansion, variables) for expansion in raw.expansions]
+    known = _WELL_KNOWN if _STARTS_A_PATH.fullmatch(raw.source) else {}
+    values = [_value(expansion, variables, known) for expansion in raw.expansions]
     dynamic = any(value.dynamic for value in values)
     fillings = (budget.spend(value.text) for value in values)
     texts, masks = [], []
@@ -59,11 +72,11 @@ def expand(raw: RawWord, variables: Mapping[str, str], budget: Budget) -> list[W
     return [Word(text, dynamic, "*" in mask or "?" in mask or ("[" in mask and "]" in mask)) for text, mask in expanded]
 
 
-def _value(expansion: str, variables: Mapping[str, str]) -> Word:
+def _value(expansion: str, variables: Mapping[str, str], known: Mapping[str, str]) -> Word:
     match = _VARIABLE.fullmatch(expansion)
     name = match[1] or match[2] if match else ""
-    if name in _WELL_KNOWN and name not in variables:
-        return Word(_WELL_KNOWN[name])
+    if name in known and name not in variables:
+        return Word(known[name])
     return Word(variables.get(name, expansion), dynamic=True)
 
 
@@ -73,6 +86,7 @@ def _pieces(source: str) -> Iterator[tuple[str, bool]]:
         text = match[match.lastgroup or 0]
         if match.lastgroup == "ansi":
             text = _ANSI_ESCAPE.sub(_ansi_character, text).partition("\0")[0]
+            text = text.encode(errors="surrogateescape").decode(errors="replace")
         elif match.lastgroup == "double":
             text = _DOUBLE_ESCAPE.sub(r"\1", text)
         elif match[0] == "\\\n":
@@ -85,6 +99,8 @@ def _ansi_character(match: re.Match[str]) -> str:
     if other:
         return chr(ord(other[1]) & 0x1F) if other[1:] else _ANSI_LETTERS.get(other, match[0])
     code = int(octal, 8) & 0xFF if octal else int(hexadecimal[1:], 16)
+    if octal or hexadecimal.startswith("x"):
+        return bytes([code]).decode(errors="surrogateescape")  # It may be one byte of a character.
     return chr(code) if code < 0xD800 or 0xE000 <= code < 0x110000 else "\ufffd"
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from mcp_warrant.host.shell.options import parse
-from mcp_warrant.host.shell.words import Word
+from mcp_warrant.host.shell.words import Word, joined
 
 ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\+?)=(.*)", re.DOTALL)
 _SHELLS = frozenset({"ash", "bash", "dash", "fish", "ksh", "sh", "zsh"})
@@ -69,7 +69,7 @@ def inner_commands(program: str, words: Sequence[Word]) -> Iterator[Argv | Scrip
 
 def _script_operands(program: str, words: Sequence[Word]) -> list[Word]:
     if program in ("eval", "watch"):
-        return [_joined(parse(words, "-n --interval", mixed=False).operands)]
+        return [joined(parse(words, "-n --interval", mixed=False).operands)]
     if program in ("su", "runuser", "script"):
         return parse(words, "-c --command").values("-c --command")
     if program == "trap":
@@ -79,10 +79,6 @@ def _script_operands(program: str, words: Sequence[Word]) -> list[Word]:
     return []
 
 
-def _joined(words: Sequence[Word]) -> Word:
-    return Word(" ".join(word.text for word in words), any(word.dynamic for word in words))
-
-
 def _prefixed(program: str, words: Sequence[Word]) -> Iterator[Argv | Script]:
     prefix = _PREFIXES[program]
     given = parse(words, prefix.valued, mixed=False)
@@ -90,9 +86,9 @@ def _prefixed(program: str, words: Sequence[Word]) -> Iterator[Argv | Script]:
     if program == "command" and given.has("-v -V"):
         return
     if program == "env" and given.has("-S --split-string"):
-        yield Script(_joined(given.values("-S --split-string") + rest))
+        yield Script(joined(given.values("-S --split-string") + rest))
     elif rest and rest[0].text in ("-c", "--command"):
-        yield Script(_joined(rest[1:]))
+        yield Script(joined(rest[1:]))
     elif program == "sudo" and not rest and given.has("-s -i"):
         yield Script(None)
     else:
@@ -104,11 +100,11 @@ def _prefixed(program: str, words: Sequence[Word]) -> Iterator[Argv | Script]:
 def _shell(words: Sequence[Word]) -> Iterator[Script]:
     as_options = [word.with_text(f"-{word.text[1:]}") if word.text.startswith("+") else word for word in words]
     given = parse(as_options, "-o -O --rcfile --init-file", mixed=False)
+    reads_input = given.has("-s") or not given.operands or _STANDARD_INPUT.fullmatch(given.operands[0].text)
     if given.has("-c"):
         yield Script(given.operands[0] if given.operands else None)
-    elif given.has("-s") or not given.operands or _STANDARD_INPUT.fullmatch(given.operands[0].text):
-        if not given.has("--version --help"):
-            yield Script(None)
+    elif reads_input and not given.has("--version --help"):
+        yield Script(None)
 
 
 def _xargs(words: Sequence[Word]) -> Argv:

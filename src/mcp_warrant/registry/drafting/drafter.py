@@ -1,12 +1,10 @@
 """Put a tier and effects together into a draft."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from mcp_warrant.core.argument_path import escape
 from mcp_warrant.core.call import Ask
-from mcp_warrant.core.effects import Effect, EffectKind, Tier
+from mcp_warrant.core.effects import Effect, Tier
 from mcp_warrant.core.strict_json import JsonObject
 from mcp_warrant.registry.drafting.effects import effects_of
 from mcp_warrant.registry.drafting.outline import outline
@@ -16,9 +14,6 @@ from mcp_warrant.registry.drafting.tiers import weigh
 from mcp_warrant.registry.drafting.verbs import verbs_of
 
 MAX_EFFECTS = 200
-
-_WEB_ADDRESS = re.compile(r"\s*+(?:https?|ftp|wss?):\S++\s*+", re.IGNORECASE)
-_LOCAL_PATH = re.compile(r"(?:file:|[~./])\S*+", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -54,18 +49,3 @@ def draft(definition: JsonObject, siblings: Sequence[JsonObject] = ()) -> Draft:
         reasons=tuple(reasons),
         doubtful=any(each.doubtful for each in evidence) or any(each.effect.as_written for each in effects),
     )
-
-
-def draft_prompt(arguments: Mapping[str, str]) -> tuple[Effect, ...]:
-    """What a server may read or fetch to fill in a prompt. Prompts have no schema, so values count beside names."""
-    tool = outline({"inputSchema": {"properties": {key: {} for key in arguments}}})
-    named = {finding.argument.key: finding.role for finding in findings(tool)}
-    effects = []
-    for key, value in arguments.items():
-        if not key or not value:
-            continue
-        if _WEB_ADDRESS.fullmatch(value) or (named.get(key) is Role.URL and not _LOCAL_PATH.fullmatch(value)):
-            effects.append(Effect(EffectKind.EGRESS, escape(key)))
-        elif _LOCAL_PATH.fullmatch(value) or named.get(key) is Role.PATH:
-            effects.append(Effect(EffectKind.FILE_READ, escape(key), as_written=True))
-    return tuple(effects)

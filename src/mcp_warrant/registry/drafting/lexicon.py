@@ -29,8 +29,8 @@ class Act(Enum):
 _VERBS = {
     Act.LOOK: """
         aggregate analyse analyze ask assert audit browse calculate capture cat check compare compute convert count
-        crawl decode describe detect diagnose diff discover display echo emulate encode enumerate estimate examine
-        expect explain explore extract fetch find focus gather geocode get glob grep head hover identify inspect lint
+        crawl debug decode describe detect diagnose diff discover display echo emulate encode enumerate estimate examine
+        expect explain explore extract fetch find focus gather geocode get glob go grep head hover identify inspect lint
         list locate look lookup ls map measure monitor navigate parse peek ping poll preview print provide query read
         recall recommend research resolve retrieve return scan scrape screenshot scroll search show snapshot stat
         suggest summarise summarize tail think transcribe translate validate verify view visit wait watch""",
@@ -72,11 +72,11 @@ _PHRASES: tuple[_Phrase, ...] = (
     (
         "apply change clear modify remove reset set update",
         """alignment bookmark border cache color context design effect flag font format formatting label layout
-        orientation padding reaction shading star style theme width""",
+        orientation padding position reaction shading star style theme width""",
         Act.ADD,
     ),
-    ("set", "directory dir path project workspace", Act.ADD),
-    ("save write", "draft memory", Act.ADD),
+    ("set", "board directory dir path project workspace", Act.ADD),
+    ("save write", "draft", Act.ADD),
     ("build pull", "index model", Act.ADD),
     ("pull", "image", Act.ADD),
     ("start stop", "recording screencast trace tracing", Act.LOOK),

@@ -36,7 +36,7 @@ _DELETES = vocabulary("del delete destroy remove rm rmdir trash unlink")
 _COPIES = vocabulary("convert copy cp duplicate export extract")
 _CREATES = vocabulary("create make new")
 _PRODUCES = vocabulary("capture download dump record save screenshot snapshot trace write")
-_ONLY_READS = vocabulary("attach commit configure connect import index load open register stage use")
+_TAKES_IN = vocabulary("attach configure connect import index load open register use")
 
 
 class Use(Enum):
@@ -82,6 +82,9 @@ class _Deed:
         self._tool = tool
         self._acts = {verb.act for verb in verbs} or {Act.LOOK if tool.read_only_hint else Act.CHANGE}
         self._has_output = any(self._is_output(path) for path in paths)
+        self._stages = self.verb in ("commit", "stage") or "staging" in tool.subject
+        # Given two files, `import` or `load` changes one of them.
+        self._takes_in = self.verb in _TAKES_IN and sum(not self.is_folder(path) for path in paths) < 2
         self._has_subject = any(not (_INPUTS | _INGREDIENTS) & set(path.words) for path in paths)
         # `delete_file`, or `fs_delete` with "Delete a file", but not `delete_rows` with "Delete rows of a file".
         described = {singular(word) for word in before_preposition(words_of(tool.summary))}
@@ -107,7 +110,7 @@ class _Deed:
         if "repo" in path.key.lower() or "repo" in path.summary:
             reads = self._acts == {Act.LOOK} and self._tool.read_only_hint is not False
         else:
-            reads = self._acts <= {Act.LOOK, Act.RUN} or self.verb in _ONLY_READS
+            reads = self._acts <= {Act.LOOK, Act.RUN} or self._takes_in
         return Use.READ if reads else Use.CHANGE
 
     def use_of(self, path: Argument) -> Use:
@@ -148,5 +151,5 @@ class _Deed:
             return False
         if self.verb in _COPIES and self._has_output:
             return True
-        feeds_something = (self._tool.drives_browser and self.verb not in _PRODUCES) or "staging" in self._tool.subject
-        return feeds_something or self.verb in _ONLY_READS or self._acts <= {Act.LOOK, Act.SEND, Act.RUN}
+        feeds_something = (self._tool.drives_browser and self.verb not in _PRODUCES) or self._stages
+        return feeds_something or self._takes_in or self._acts <= {Act.LOOK, Act.SEND, Act.RUN}

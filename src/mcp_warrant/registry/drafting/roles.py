@@ -50,7 +50,7 @@ _MENTIONS_WEB = re.compile(r"\burls?\b|\bhttps?\b|\bweb")
 _MENTIONS_FILE = re.compile(r"\bfile:|\blocal (?:file|path)|\b(?:file|filesystem|absolute) ?path|\bpath or|\bor path")
 _REQUEST_HOLDERS = vocabulary("attachment config document file image input option page param request source webhook")
 
-_COMMAND_NOUNS = vocabulary("argv cmd cmdline command executable shell")
+_COMMAND_NOUNS = vocabulary("argv cmd cmdline command executable interpreter shell")
 _WORD_LISTS = vocabulary("arg argument argv")
 _RUNS = vocabulary("exec execute run spawn")
 _TERMINALS = vocabulary("bash process repl shell terminal")
