@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
 from typing import Protocol
 
 from mcp_warrant.config.launch import Launch
@@ -12,9 +13,10 @@ from mcp_warrant.host.ports import Command, Floor
 from mcp_warrant.protocol import messages
 from mcp_warrant.protocol.errand import Errand
 from mcp_warrant.protocol.lines import Lines, Overlong
-from mcp_warrant.protocol.messages import BadMessage, Received, RequestId
+from mcp_warrant.protocol.messages import BadMessage, Received, RequestId, member
 from mcp_warrant.protocol.output import Output
 from mcp_warrant.protocol.peer import NoAnswer, NotSent
+from mcp_warrant.registry.definition import MAX_DEPTH
 from mcp_warrant.system.pipes import Outlet
 from mcp_warrant.system.processes import Child, running
 
@@ -41,6 +43,16 @@ class Endpoint(Protocol):
     def broke(self, reason: str, *, answers_may_come: bool = False) -> None: ...
 
 
+def read_from_server(data: bytes | Overlong, limits: Limits) -> list[Received]:
+    received = messages.read(data, limits)
+    if isinstance(received, BadMessage) and received.too_large and isinstance(data, bytes):
+        # One deep schema must not hide a server's other tools. The registry judges each definition by itself.
+        page = messages.read(data, replace(limits, depth=2 * MAX_DEPTH))
+        if "tools" in member(page, "result") and "content" not in member(page, "result"):
+            received = page
+    return received if isinstance(received, list) else [received]
+
+
 class _Pipe:
     def __init__(self, outlet: Outlet, endpoint: Endpoint, limits: Limits) -> None:
         self._outlet, self._endpoint = outlet, endpoint
@@ -58,7 +70,7 @@ async def process_channel(
     launch: Launch, floor: Floor | None, limits: Limits, endpoint: Endpoint, output: Output
 ) -> AsyncIterator[Channel]:
     def on_stdout(line: bytes | Overlong) -> None:
-        batch = messages.as_list(messages.read(line, limits))
+        batch = read_from_server(line, limits)
         meant = [item for item in batch if not isinstance(item, BadMessage) or item.claims_to_be_rpc]
         for received in meant:
             endpoint.receive(received, None)

@@ -136,8 +136,16 @@ class Connection:
         return True
 
     async def _initialize(self, profile: Profile) -> None:
-        hello = {"protocolVersion": eras.LEGACY[-1], "capabilities": profile.capabilities}
-        result = await self.peer.request("initialize", {**hello, "clientInfo": eras.identity()}, None)
+        hello = {"capabilities": profile.capabilities, "clientInfo": eras.identity()}
+        try:
+            result = await self.peer.request("initialize", {"protocolVersion": eras.LEGACY[-1], **hello}, None)
+        except RpcError as error:
+            # Most servers answer with the revision that they have; some refuse, and list theirs.
+            supported = member(error.error, "data").get("supported")
+            older = [known for known in eras.LEGACY[:-1] if isinstance(supported, list) and known in supported]
+            if not older:
+                raise
+            result = await self.peer.request("initialize", {"protocolVersion": older[-1], **hello}, None)
         version = result.get("protocolVersion")
         if version not in eras.LEGACY:
             raise NoAnswer(f"it speaks protocol revision {version!r}, which is unknown here")
@@ -217,6 +225,7 @@ async def connect(
 async def _attempt(
     target: Target, profile: Profile, limits: Limits, output: Output, handlers: Handlers
 ) -> AsyncIterator[Connection]:
+    output.begin()
     connection = Connection(limits, output, handlers)
     async with _channel(target, limits, connection, output) as connection.channel:
         try:

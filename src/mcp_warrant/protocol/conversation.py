@@ -63,12 +63,12 @@ class Conversation:
         """Questions go unanswered at once; requests get `grace` seconds to finish."""
         self.end_streams()
         self._peer.close("the client has gone")
-        if self.session:
-            self._backend.leave(self.session)
         try:
             await wait_for_all(self._peer.running.values(), grace)
         finally:
             await stop(self._peer.running.values())
+            if self.session:
+                self._backend.leave(self.session)
 
     def _reject(self, bad: BadMessage, line: Line) -> asyncio.Future[None] | None:
         if bad.is_reply:

@@ -103,7 +103,7 @@ class Directory:
 
     async def _fetch(self, listing: Listing, upstream: Upstream, client: Client) -> None:
         try:
-            link = await upstream.link_for(client)
+            link = await upstream.reviewed_link_for(client)
             async with starting(self._upstreams.limits):
                 items = await link.connection.items(listing.method, listing.key)
         except WarrantError as error:

@@ -31,9 +31,7 @@ def _folded(key: str) -> str:
     return key.casefold().replace("_", "").replace("-", "")
 
 
-async def forward(
-    upstream: Upstream, errand: Errand, params: JsonObject, recheck: Callable[[], None] = lambda: None
-) -> JsonObject:
+async def forward(upstream: Upstream, errand: Errand, params: JsonObject, recheck: Callable[[], None]) -> JsonObject:
     """Raises `RpcError` for the server's error, `NotSent` or another `NoAnswer`, and a `Refusal` for a halt."""
     method, limits = errand.request.method, upstream.server.limits
     further: JsonObject = {}

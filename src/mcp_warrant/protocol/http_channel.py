@@ -15,7 +15,7 @@ from mcp_warrant.core.errors import WarrantError
 from mcp_warrant.core.limits import Limits
 from mcp_warrant.core.strict_json import JsonObject
 from mcp_warrant.protocol import eras, messages
-from mcp_warrant.protocol.channel import Channel, Endpoint
+from mcp_warrant.protocol.channel import Channel, Endpoint, read_from_server
 from mcp_warrant.protocol.errand import Errand
 from mcp_warrant.protocol.lines import Bounded, Overlong
 from mcp_warrant.protocol.messages import BadMessage, RequestId, member
@@ -30,15 +30,16 @@ _COURTESY_SECONDS = 2
 _KEEP_ALIVE_SECONDS = 1.5
 _EVENT_FRAMING_BYTES = 1024
 _LONGEST_PAUSE = 30
-_NOT_ACTED_ON = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.LocalProtocolError, OAuthError)
+_NOT_ACTED_ON = (httpx2.ConnectError, httpx2.ConnectTimeout, OAuthError)
 
 
 @asynccontextmanager
 async def http_channel(
     remote: Remote, auth: httpx2.Auth | None, limits: Limits, endpoint: Endpoint
 ) -> AsyncIterator[Channel]:
+    headers = {"accept-encoding": "identity", **remote.headers}  # Compression would slip past the size limit.
     async with httpx2.AsyncClient(
-        headers={"accept-encoding": "identity", **remote.headers},
+        headers={name.encode(): value.encode() for name, value in headers.items()},
         auth=auth,
         timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
         limits=httpx2.Limits(max_connections=None, max_keepalive_connections=20, keepalive_expiry=_KEEP_ALIVE_SECONDS),
@@ -136,6 +137,8 @@ class _HttpChannel:
                 await self._read(response, request["id"], place, errand)
         except _NOT_ACTED_ON as error:
             raise self._lost(f"it can't be reached: {str(error) or type(error).__name__}") from None
+        except httpx2.LocalProtocolError:  # whose text would quote the header
+            raise NotSent("one of its configured headers is no valid HTTP header") from None
         except (httpx2.ReadError, httpx2.RemoteProtocolError):
             if not place.event_id:
                 raise
@@ -192,7 +195,7 @@ class _HttpChannel:
             pass
 
     def _deliver(self, data: bytes | Overlong, request_id: RequestId | None, errand: Errand | None) -> None:
-        for received in messages.as_list(messages.read(data, self._limits)):
+        for received in read_from_server(data, self._limits):
             if isinstance(received, BadMessage) and received.method is None:
                 received.id = request_id
             self._endpoint.receive(received, errand)

@@ -134,7 +134,7 @@ class HttpFront:
             await reply.respond(request.receive, send, _modern_status)
         finally:
             self._modern.remove(conversation)
-            if conversation.busy:  # The client has closed the stream, which is how it cancels.
+            if reply.answer is None:  # The client has closed the stream, which is how it cancels.
                 await conversation.close()
 
     async def _require_agreeing_headers(self, request: Request, message: JsonObject) -> None:

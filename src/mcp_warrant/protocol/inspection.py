@@ -10,6 +10,7 @@ from mcp_warrant.core.strict_json import Json
 from mcp_warrant.protocol.connection import EVERY_CAPABILITY, Handlers, Profile, connect, starting
 from mcp_warrant.protocol.messages import RpcError
 from mcp_warrant.protocol.output import Output
+from mcp_warrant.protocol.peer import NoAnswer
 from mcp_warrant.protocol.target import Target
 from mcp_warrant.registry.definition import digest_of
 from mcp_warrant.registry.offer import Offer
@@ -21,7 +22,7 @@ async def inspect_server(name: str, target: Target, limits: Limits, scrub: Calla
     try:
         offer, modern = await _look(target, limits, output, modern=True)
         if modern:
-            with suppress(RpcError):
+            with suppress(RpcError, NoAnswer):
                 legacy, _ = await _look(target, limits, output, modern=False)
                 names = {name_of(tool) for tool in legacy.tools}
                 modern_only = [tool for tool in offer.tools if name_of(tool) not in names]

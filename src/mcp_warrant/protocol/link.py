@@ -2,11 +2,13 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
+from mcp_warrant.config.launch import Remote
 from mcp_warrant.core.errors import ConfigError, WarrantError
 from mcp_warrant.core.limits import Limits
 from mcp_warrant.core.refusal import Code, Refusal
@@ -35,6 +37,8 @@ _WORTH_WAITING_SECONDS = 1
 _STEADY_SECONDS = 10
 _DRAIN_SECONDS = 30
 _BREATH_SECONDS = 0.05
+_REMOTE_LIST_SECONDS = 60
+"""A remote server can be replaced without a word, so no request goes by a list that is older."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,8 @@ class Server:
     desk: Desk
     on_change: Callable[[str], None]
     """Gets the notification that tells clients."""
+    on_tools: Callable[[bool], None]
+    """The tools may have changed. True if the server says so itself."""
 
     @property
     def floor(self) -> Floor | None:
@@ -77,11 +83,12 @@ class Link:
         self.problem: str | None = None
         """Why it is down."""
         self.log_level: str | None = None
-        self.listed_at = self.used_at = time.monotonic()
-        self.first_attempt = self._outcome = self._listing = _future()
+        self.due_since = self.used_at = time.monotonic()
+        self._fresh_until = math.inf
+        self.first_attempt = self.outcome = self._listing = _future()
         self._awaited_by_listing = False
         self._stirred, self._wanted = asyncio.Event(), asyncio.Event()
-        self._retiring = self._served = False
+        self._retiring = self._served = self._has_announced = False
         self._earliest_start = 0.0
 
     @property
@@ -92,15 +99,21 @@ class Link:
     def is_first_start(self) -> bool:
         return not self.first_attempt.done()
 
+    @property
+    def is_listing(self) -> bool:
+        return not self.outcome.done() and self.problem is None
+
     async def ready(self) -> None:
         """Waits for a start or a new list that is due, and refuses if the server is down."""
         self.used_at = time.monotonic()
-        if self.problem:
-            self._wanted.set()
-            if self._earliest_start - self.used_at > _WORTH_WAITING_SECONDS:
-                raise self._server.unavailable(self.problem)
+        self._wanted.set()
+        if self.used_at > self._fresh_until:
+            self._fresh_until = math.inf
+            self.relist()
+        if self.problem and self._earliest_start - self.used_at > _WORTH_WAITING_SECONDS:
+            raise self._server.unavailable(self.problem)
         while True:
-            outcome = self._outcome
+            outcome = self.outcome
             if not outcome.done():
                 await wait_for_all([outcome], self._server.limits.start_seconds + _DRAIN_SECONDS)
             problem = outcome.result() if outcome.done() else "it is still starting, or listing its tools"
@@ -143,7 +156,8 @@ class Link:
                 self._fail(error)
             failures = 0 if time.monotonic() - began > _STEADY_SECONDS and self._served else failures
             await self._pause(_PAUSES[min(failures, len(_PAUSES) - 1)])
-            failures += 1
+            # Waiting for a review is no failure.
+            failures = failures + 1 if self._server.registrations.may_start(self._server.name) else 1
 
     async def _live(self) -> None:
         server, self._retiring, self._served, self.log_level = self._server, False, False, None
@@ -151,7 +165,7 @@ class Link:
             raise WarrantError("it has not been reviewed as it is configured")
         if isinstance(server.target, ConfigError):
             raise WarrantError(str(server.target))
-        handlers = Handlers(self._on_request, self._on_notification, self._on_broken)
+        handlers = Handlers(self._on_request, self._on_notification, self._stirred.set)
         async with connect(server.target, self._profile, server.limits, self.output, handlers) as connection:
             self.connection, self._subscriptions = connection, Subscriptions(connection, self.relist)
             try:
@@ -168,21 +182,23 @@ class Link:
 
     async def _keep_listed(self, target: Target) -> None:
         dialect = None
-        while not self._retiring:
+        while not self._retiring and not self.connection.broken:
             self._stirred.clear()
-            self._listing, self._awaited_by_listing = self._outcome, True
+            self._listing, self._awaited_by_listing = self.outcome, True
             if self._served:
                 offer = await self.connection.offer()
             else:
                 async with starting(self._server.limits):
                     offer = await self.connection.offer()
                 dialect = await self._dialect(target, offer)
+            if isinstance(target.launch, Remote):
+                self._fresh_until = time.monotonic() + _REMOTE_LIST_SECONDS
             self._publish(dialect.translate(offer) if dialect else offer)
             if self._stirred.is_set():
                 await asyncio.sleep(_BREATH_SECONDS)  # A server may announce a change with every list.
             await self._stirred.wait()
-            if self.connection.broken:
-                raise WarrantError(self.connection.broken)
+        if self.connection.broken:
+            raise WarrantError(self.connection.broken)
 
     async def _dialect(self, target: Target, offer: Offer) -> Dialect | None:
         """None unless the offer seems changed, and an inspection shows something else."""
@@ -197,15 +213,17 @@ class Link:
             return None
 
     def _publish(self, offer: Offer) -> None:
-        self.offer, self.problem, self.listed_at, self._served = offer, None, time.monotonic(), True
+        self.offer, self.problem, self._served = offer, None, True
         self.capabilities, self._awaited_by_listing = self.connection.capabilities, False
         _settle(self._listing, None)
         self._on_offer()
+        self._server.on_tools(self._has_announced)
+        self._has_announced = False
 
     def _unsettle(self) -> None:
         """Requests from now on wait for a list that is asked for from now on."""
-        if self._outcome.done() or (self._awaited_by_listing and self._outcome is self._listing):
-            self._outcome = _future()
+        if self.outcome.done() or (self._awaited_by_listing and self.outcome is self._listing):
+            self.outcome, self.due_since = _future(), time.monotonic()
 
     def _fail(self, error: Exception) -> None:
         if not isinstance(error, WarrantError):
@@ -214,28 +232,25 @@ class Link:
         if problem != self.problem:
             log.warning("%s is down: %s", self._server.name, problem)
         self.problem, self._awaited_by_listing = problem, False
-        _settle(self._listing, problem)
-        if not self._served:  # Otherwise those who wait get the restart's outcome.
-            _settle(self._outcome, problem)
+        # If it had been up, those who wait go on to wait for the restart.
+        for waited_for in (self._listing, self.outcome):
+            _settle(waited_for, None if self._served else problem)
         self._unsettle()
         self._on_offer()
+        self._server.on_tools(False)
 
     async def _pause(self, seconds: float) -> None:
         least = min(seconds, _LONGEST_PAUSE_IN_DEMAND)
         self._earliest_start = time.monotonic() + least
-        self._wanted.clear()
         await asyncio.sleep(least)
         with suppress(TimeoutError):
             await asyncio.wait_for(self._wanted.wait(), seconds - least)
+        self._wanted.clear()
 
     async def _drain(self) -> None:
         deadline = time.monotonic() + _DRAIN_SECONDS
         while self.switchboard.errands and time.monotonic() < deadline:
             await asyncio.sleep(_BREATH_SECONDS)
-
-    def _on_broken(self) -> None:
-        if self.up:
-            self.relist()
 
     async def _on_request(self, method: str, params: JsonObject, errand: Errand | None) -> JsonObject:
         if method != "roots/list":  # which servers ask before they list their tools
@@ -246,6 +261,7 @@ class Link:
 
     def _on_notification(self, method: str, params: JsonObject, errand: Errand | None) -> None:
         if method == eras.TOOLS_CHANGED:
+            self._has_announced = self.up
             self.relist()
         elif method == ACKNOWLEDGED and hasattr(self, "_subscriptions"):
             self._subscriptions.acknowledge(params)

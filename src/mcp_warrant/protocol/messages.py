@@ -115,10 +115,6 @@ def read(data: bytes | Overlong, limits: Limits) -> Received | list[Received]:
     return _checked(value)
 
 
-def as_list(received: Received | list[Received]) -> list[Received]:
-    return received if isinstance(received, list) else [received]
-
-
 def _checked(message: Json) -> Received:
     if not isinstance(message, dict):
         return BadMessage(INVALID_REQUEST, "a message must be a JSON object", {})

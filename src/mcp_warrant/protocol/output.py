@@ -1,6 +1,7 @@
 """What a server writes besides its messages, logged under its name."""
 
 import logging
+import time
 from collections import deque
 from collections.abc import Callable
 
@@ -12,24 +13,31 @@ log = logging.getLogger(__name__)
 
 _TAIL_LINES = 12
 _SHOWN_CHARACTERS = 2000
+# Scrubbing a flood line by line would hold up every other server.
+_LINES_A_PERIOD, _PERIOD_SECONDS = 10_000, 10
 
 
 class Output:
     def __init__(self, server: str, scrub: Callable[[str], str]) -> None:
         self._server, self._scrub = server, scrub
         self._tail: deque[str] = deque(maxlen=_TAIL_LINES)
+        self._period_end, self._lines = 0.0, 0
 
     def stderr(self, line: bytes | Overlong) -> None:
-        self._record(logging.INFO, self._text(line))
+        self._record(logging.INFO, _text(line))
 
     def stray(self, line: bytes | Overlong) -> None:
-        self._record(logging.WARNING, f"on stdout, which is for MCP alone: {self._text(line)}")
+        self._record(logging.WARNING, f"on stdout, which is for MCP alone: {_text(line)}")
 
     def note(self, text: str) -> None:
-        self._record(logging.WARNING, self.shown(text))
+        self._record(logging.WARNING, text)
+
+    def begin(self) -> None:
+        """The tail is of one run."""
+        self._tail.clear()
 
     def tail(self) -> str:
-        return "".join(f"\n  {line}" for line in self._tail)
+        return "".join(f"\n  {self.shown(line)}" for line in self._tail)
 
     def shown(self, text: str) -> str:
         """Scrubbed before it is cut, since half a secret is no longer recognised."""
@@ -38,11 +46,16 @@ class Output:
         except WarrantError:
             return "(withheld, since it can't be scrubbed)"
 
-    def _text(self, line: bytes | Overlong) -> str:
-        if isinstance(line, Overlong):
-            return "(a line too long to show)"
-        return self.shown(line.decode(errors="replace").rstrip())
-
     def _record(self, level: int, text: str) -> None:
         self._tail.append(text)
-        log.log(level, "%s: %s", self._server, text)
+        if (now := time.monotonic()) > self._period_end:
+            self._period_end, self._lines = now + _PERIOD_SECONDS, 0
+        self._lines += 1
+        if self._lines == _LINES_A_PERIOD:
+            log.warning("%s writes too much; its next %.0f s are not logged", self._server, self._period_end - now)
+        elif self._lines < _LINES_A_PERIOD and log.isEnabledFor(level):
+            log.log(level, "%s: %s", self._server, self.shown(text))
+
+
+def _text(line: bytes | Overlong) -> str:
+    return "(a line too long to show)" if isinstance(line, Overlong) else line.decode(errors="replace").rstrip()

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
 
+from mcp_warrant.core.call import Tool
 from mcp_warrant.core.errors import UpstreamError, WarrantError
 from mcp_warrant.core.refusal import Code, Refusal
 from mcp_warrant.core.strict_json import Json, JsonObject
@@ -74,8 +75,11 @@ class Relay(Backend):
         return await self._handlers[request.method](request)
 
     async def input_schema(self, tool: str) -> JsonObject | None:
-        await self._upstreams.settle()
-        found = next((listed for listed in self._upstreams.listed() if listed.listed_as == tool), None)
+        registrations = self._upstreams.registrations
+        try:
+            found: Tool | None = registrations.lookup(tool)
+        except WarrantError:  # Its server may be starting still.
+            found = next((known for known in registrations.reviewed() if known.listed_as == tool), None)
         return found.definition["inputSchema"] if found else None
 
     def join(self, client: Client) -> None:
@@ -169,9 +173,9 @@ class Relay(Backend):
             raise Refusal(Code.RATE_LIMITED, "too many requests are running", rule="limits.calls_in_flight")
         self._relayed += 1
         try:
-            await upstream.link_for(errand.request.client)
+            await upstream.reviewed_link_for(errand.request.client)
             with upstream.floor_refusals() as stopped:
-                return dict(self.desk.scrub(await forward(upstream, errand, params)))
+                return dict(self.desk.scrub(await forward(upstream, errand, params, upstream.require_reviewed)))
         except RpcError as error:
             raise _by_floor(stopped) if stopped else self._scrubbed(error) from None
         except NoAnswer as failure:
@@ -187,7 +191,7 @@ class Relay(Backend):
         if len(self._subscribed.get(client, ())) >= MOST_SUBSCRIPTIONS:
             raise RpcError(INVALID_PARAMS, f"a client may have at most {MOST_SUBSCRIPTIONS} subscriptions")
         upstream, uri = await self._checked_resource(request)
-        link = self._subscribed.get(client, {}).get(uri) or await upstream.link_for(client)
+        link = self._subscribed.get(client, {}).get(uri) or await upstream.reviewed_link_for(client)
         self._subscribed.setdefault(client, {})[uri] = link
         try:
             await link.subscribe(client, uri, outgoing(request.params, uri=uri))

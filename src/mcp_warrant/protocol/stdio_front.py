@@ -40,11 +40,15 @@ class _Front(asyncio.Protocol):
         self._ended = asyncio.Event()
 
     async def serve(self) -> None:
-        async with standard_streams(self, self._most_backlog) as self._outlet:
+        async with standard_streams(self._answering_to, self._most_backlog):
             try:
                 await self._ended.wait()
             finally:
                 await self._conversation.close(_LAST_REQUESTS_SECONDS if self._ended.is_set() else 0)
+
+    def _answering_to(self, outlet: Outlet) -> asyncio.Protocol:
+        self._outlet = outlet
+        return self
 
     def data_received(self, data: bytes) -> None:
         self._lines.feed(data)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from mcp_warrant.core.strict_json import JsonObject
 from mcp_warrant.protocol import eras
 from mcp_warrant.protocol.connection import Connection
-from mcp_warrant.protocol.messages import member
+from mcp_warrant.protocol.messages import member, no_such_method
 from mcp_warrant.protocol.peer import NoAnswer
 from mcp_warrant.protocol.tasks import Tasks
 
@@ -38,6 +38,8 @@ class Subscriptions:
     async def add(self, uri: str, params: JsonObject) -> None:
         if not self._connection.modern:
             await self._connection.request("resources/subscribe", params)
+        elif not member(self._connection.capabilities, "resources").get("subscribe"):
+            raise no_such_method("resources/subscribe")
         elif uri not in self._streams:
             await self._listen(uri, {"resourceSubscriptions": [uri]})
 

@@ -6,21 +6,20 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from mcp_warrant.config.launch import Remote
 from mcp_warrant.core.call import LOCAL
 from mcp_warrant.core.refusal import Code, Refusal
+from mcp_warrant.host.ports import Floor
 from mcp_warrant.protocol import eras
 from mcp_warrant.protocol.backend import Client
 from mcp_warrant.protocol.connection import EVERY_CAPABILITY, Profile
+from mcp_warrant.protocol.inspection import identify
 from mcp_warrant.protocol.link import Link, Server
-from mcp_warrant.protocol.target import Target
 from mcp_warrant.protocol.tasks import Tasks, wait_for_all
 from mcp_warrant.registry.offer import Offer
 
 MOST_PRIVATE_LINKS = 16
 _PRIVATE_IDLE_SECONDS = 1800
 _ONE_LINK_SECONDS = 300
-_REMOTE_RELIST_SECONDS = 60
 _SET_LEVEL_SECONDS = 2
 _FLOOR_RESTARTS = 3
 # A server keeps roots for its whole session, and a remote user's roots say nothing about this machine.
@@ -42,7 +41,6 @@ class Upstream:
         self._observed: Offer | None = None
         alone = Profile(owner.modern, eras.without_tasks(owner.capabilities)) if owner else None
         self.main = self._open(alone or Profile(True, _SHARED_CAPABILITIES))
-        self.began = time.monotonic()
 
     @property
     def links(self) -> list[Link]:
@@ -50,12 +48,19 @@ class Upstream:
 
     async def link_for(self, client: Client | None) -> Link:
         """One that can take a request now, or a `Refusal`."""
-        name, registrations = self.server.name, self.server.registrations
-        if registrations.may_start(name):
-            link = await self._confined(await self._choose(client))
-            if not registrations.is_held(name):
-                return link
-        raise Refusal(Code.UNREVIEWED, f"server {name} is held, since it is not as it was reviewed")
+        if not self.main.up and not self.server.registrations.may_start(self.server.name):
+            self.require_reviewed()
+        link = await self._choose(client)
+        return await self._confined(link, self.server.floor) if self.server.floor else link
+
+    async def reviewed_link_for(self, client: Client) -> Link:
+        link = await self.link_for(client)
+        self.require_reviewed()
+        return link
+
+    def require_reviewed(self) -> None:
+        if self.server.registrations.is_held(self.server.name):
+            raise Refusal(Code.UNREVIEWED, f"server {self.server.name} is held, since it is not as it was reviewed")
 
     async def tell_log_level(self, link: Link, client: Client) -> None:
         """A shared server logs everything, and each client's level is applied here."""
@@ -73,18 +78,12 @@ class Upstream:
             with self.server.floor.refusals() as refusals:
                 yield refusals
 
-    def tidy(self) -> None:
-        """A remote server can be replaced without a word, so it is listed again from time to time."""
+    def close_idle_links(self) -> None:
         now = time.monotonic()
         for user, link in list(self._legacy.items()):
             in_use = link.switchboard.errands or link.switchboard.subscribers
             if user and not in_use and now - link.used_at > _PRIVATE_IDLE_SECONDS:
                 self._close(user)
-        if isinstance(self.server.target, Target) and isinstance(self.server.target.launch, Remote):
-            for link in self.links:
-                if link.up and link.used_at > link.listed_at and now - link.listed_at > _REMOTE_RELIST_SECONDS:
-                    link.listed_at = now
-                    link.relist()
 
     async def _choose(self, client: Client | None) -> Link:
         await self.main.ready()
@@ -120,10 +119,9 @@ class Upstream:
         has_room = len(self._legacy.keys() - {None}) < MOST_PRIVATE_LINKS
         return user if user in self._legacy or (user != LOCAL.id and can_be_asked and has_room) else None
 
-    async def _confined(self, link: Link) -> Link:
-        floor = self.server.floor
+    async def _confined(self, link: Link, floor: Floor) -> Link:
         for _ in range(_FLOOR_RESTARTS):
-            if floor is None or await floor.holds():
+            if await floor.holds():
                 await link.ready()
                 return link
             for outdated in self.links:
@@ -148,8 +146,9 @@ class Upstream:
         if offers:
             agreed = all(offer.instructions == offers[0].instructions for offer in offers)
             instructions = offers[0].instructions if agreed else repr([offer.instructions for offer in offers])
-            joined = Offer(instructions, [tool for offer in offers for tool in offer.tools])
+            joined = Offer(
+                instructions, list({identify(tool): tool for offer in offers for tool in offer.tools}.values())
+            )
             if joined != self._observed:
                 self._observed = joined
                 self.server.registrations.observe(self.server.name, joined)
-        self.server.on_change(eras.TOOLS_CHANGED)

@@ -57,7 +57,15 @@ class Upstreams:
 
     def __getitem__(self, name: str) -> Upstream:
         if name not in self.started:
-            server = Server(name, self._targets[name], self.limits, self.registrations, self.desk, self._announce)
+            server = Server(
+                name,
+                self._targets[name],
+                self.limits,
+                self.registrations,
+                self.desk,
+                self._announce,
+                self._announce_tools,
+            )
             self.started[name] = Upstream(server, self._owner, self.tasks)
         return self.started[name]
 
@@ -65,11 +73,11 @@ class Upstreams:
         return [self[name] for name in self._targets]
 
     async def settle(self) -> None:
-        """Waits, briefly, until every server has listed its tools or failed."""
-        starting = [upstream for upstream in self.all() if not upstream.main.first_attempt.done()]
-        if starting:
-            left = max(upstream.began for upstream in starting) + PATIENCE_SECONDS - time.monotonic()
-            await wait_for_all([upstream.main.first_attempt for upstream in starting], max(0, left))
+        """Waits, briefly, until every server has listed its tools, at its start or after a change, or has failed."""
+        due = [upstream.main for upstream in self.all() if upstream.main.is_listing]
+        if due:
+            left = max(link.due_since for link in due) + PATIENCE_SECONDS - time.monotonic()
+            await wait_for_all([link.outcome for link in due], max(0, left))
 
     def states(self) -> dict[str, str | None]:
         """Why each server is down, or None."""
@@ -88,7 +96,7 @@ class Upstreams:
         server = self.registrations.server_of(name)
         if server is None:
             await self.settle()
-        elif self.registrations.may_start(server):
+        else:
             await self[server].link_for(CALLING_CLIENT.get())
         return self.registrations.lookup(name)
 
@@ -97,17 +105,18 @@ class Upstreams:
 
     def note_listing(self) -> None:
         """A client has been given the tools, and so is owed word of any change from now on."""
-        self._announce(eras.TOOLS_CHANGED)
-        self._announced = self._pins()
+        if self._announced is None:
+            self._announced = self._pins()
 
     def _pins(self) -> set[str]:
         return {tool.pin for tool in self.listed()}
 
-    def _announce(self, change: str) -> None:
-        if change == eras.TOOLS_CHANGED:
-            if self._announced is None or self._announced == (pins := self._pins()):
-                return
+    def _announce_tools(self, regardless: bool = False) -> None:
+        if self._announced is not None and (self._announced != (pins := self._pins()) or regardless):
             self._announced = pins
+            self._announce(eras.TOOLS_CHANGED)
+
+    def _announce(self, change: str) -> None:
         for client in list(self.clients):
             client.notify(change, {})
 
@@ -115,6 +124,6 @@ class Upstreams:
         """Notices a `review` in another terminal."""
         while True:
             await asyncio.sleep(_TICK_SECONDS)
-            self._announce(eras.TOOLS_CHANGED)
+            self._announce_tools()
             for upstream in self.started.values():
-                upstream.tidy()
+                upstream.close_idle_links()

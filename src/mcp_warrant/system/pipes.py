@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import BinaryIO
+from typing import BinaryIO, TypeAlias
 
 _FLUSH_SECONDS = 5
 
@@ -21,22 +21,25 @@ class Outlet:
     """How many bytes the other side has yet to take."""
 
 
+ReaderFor: TypeAlias = Callable[[Outlet], asyncio.Protocol]
+
+
 @asynccontextmanager
-async def standard_streams(reader: asyncio.Protocol, most_backlog: int) -> AsyncIterator[Outlet]:
-    """Feeds `reader`, pausing while the output is `most_backlog` behind. Meanwhile `print` goes to stderr."""
+async def standard_streams(reader_for: ReaderFor, most_backlog: int) -> AsyncIterator[None]:
+    """Feeds a reader, pausing while the output is `most_backlog` behind. Meanwhile `print` goes to stderr."""
     sys.stdout.flush()
     stdout = os.dup(1)
     source, sink = open(os.dup(0), "rb", buffering=0), open(os.dup(1), "wb")  # noqa: SIM115
     os.dup2(2, 1)
     try:
         if _is_pipe(source) and _is_pipe(sink):
-            async with _on_the_loop(source, sink, reader, most_backlog) as outlet:
-                yield outlet
+            async with _on_the_loop(source, sink, reader_for, most_backlog):
+                yield
         else:
-            loop = asyncio.get_running_loop()
+            loop, reader = asyncio.get_running_loop(), reader_for(Outlet(partial(_write_blocking, sink), lambda: 0))
             threading.Thread(target=_read_blocking, args=(source, reader, loop), daemon=True).start()
             with suppress(BrokenPipeError), sink:
-                yield Outlet(partial(_write_blocking, sink), lambda: 0)
+                yield
     finally:
         sys.stdout.flush()
         os.dup2(stdout, 1)
@@ -50,33 +53,35 @@ def _is_pipe(file: BinaryIO) -> bool:
 
 
 class _Throttle(asyncio.Protocol):
-    def __init__(self, source: asyncio.ReadTransport) -> None:
-        self._source = source
+    source: asyncio.ReadTransport | None = None
+
+    def __init__(self) -> None:
         self.closed = asyncio.Event()
 
     def pause_writing(self) -> None:
-        self._source.pause_reading()
+        if self.source:
+            self.source.pause_reading()
 
     def resume_writing(self) -> None:
-        self._source.resume_reading()
+        if self.source:
+            self.source.resume_reading()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._source.close()
+        if self.source:
+            self.source.close()
         self.closed.set()
 
 
 @asynccontextmanager
 async def _on_the_loop(
-    source: BinaryIO, sink: BinaryIO, reader: asyncio.Protocol, most_backlog: int
-) -> AsyncIterator[Outlet]:
+    source: BinaryIO, sink: BinaryIO, reader_for: ReaderFor, most_backlog: int
+) -> AsyncIterator[None]:
     loop = asyncio.get_running_loop()
-    reading, _ = await loop.connect_read_pipe(lambda: reader, source)
-    reading.pause_reading()
-    writing, throttle = await loop.connect_write_pipe(lambda: _Throttle(reading), sink)
+    writing, throttle = await loop.connect_write_pipe(_Throttle, sink)
     writing.set_write_buffer_limits(most_backlog)
-    reading.resume_reading()
     try:
-        yield outlet_to(writing)
+        throttle.source, _ = await loop.connect_read_pipe(lambda: reader_for(outlet_to(writing)), source)
+        yield
     finally:
         writing.close()
         with suppress(TimeoutError):

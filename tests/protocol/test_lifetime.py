@@ -1,0 +1,177 @@
+"""Servers that are slow, change, crash or outstay the gateway."""
+
+import asyncio
+import os
+import signal
+import subprocess
+from contextlib import asynccontextmanager, contextmanager
+
+import pytest
+from support.project import wait_until
+from support.raw_client import LEGACY, MODERN, code, text
+from support.stage import eventually, told
+
+from mcp_warrant import gateway
+from mcp_warrant.core.refusal import Code, Refusal
+from mcp_warrant.protocol import upstreams
+
+pytestmark = pytest.mark.anyio
+
+
+def is_running(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
+    return bool(state) and not state.startswith("Z")
+
+
+@pytest.mark.parametrize("ending", [None, signal.SIGTERM, signal.SIGKILL], ids=["end of input", "SIGTERM", "SIGKILL"])
+def test_a_server_and_its_descendants_end_with_the_gateway(stage, ending):
+    with stage.set_up().connect() as client:
+        pids = told(client.call("do", spawn="a child that ignores SIGTERM"))
+        assert all(map(is_running, pids))
+        if ending:
+            os.kill(client.process.pid, ending)
+            client.process.wait()
+    assert client.process.returncode == (-ending if ending == signal.SIGKILL else 0)
+    wait_until(lambda: not any(map(is_running, pids)))
+
+
+def test_requests_in_a_file_are_answered_before_the_end(stage):
+    hello = '{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2024-11-05"}}'
+    requests = stage.write(
+        "requests", hello + '\n{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"do"}}'
+    )
+    with requests.open() as stdin:
+        done = subprocess.run(stage.set_up().argv("run"), stdin=stdin, capture_output=True, text=True, check=True)
+    assert '"protocolVersion":"2024-11-05"' in done.stdout
+    assert '"id":2,"result":{"content"' in done.stdout
+
+
+async def test_a_slow_or_dead_server_stalls_no_other(stage, monkeypatch):
+    monkeypatch.setattr(upstreams, "PATIENCE_SECONDS", 0.1)
+    servers = {name: stage.puppet(name, prefix=f"{name}_") for name in ("slow", "dead", "fine")}
+    async with stage.served(servers) as served:
+        stage.puppet("slow", gate=str(stage.scratch / "gate"))
+        (stage.scratch / "dead.json").unlink()
+        client = await served.client()
+        assert told(await client.call("fine_do"))["server"] == "fine"
+        assert code(await client.call("dead_do")) == "upstream_unavailable"
+        listed = {tool["name"] for tool in (await client.request("tools/list"))["result"]["tools"]}
+        assert {"slow_do", "fine_do", "dead_do"} & listed == {"slow_do", "fine_do"}
+        waiting, standing = asyncio.create_task(client.call("slow_do")), asyncio.create_task(client.stand())
+        await eventually(lambda: client.streaming)
+        (stage.scratch / "gate").touch()
+        assert told(await waiting)["server"] == "slow"
+        stage.puppet("dead")
+        await eventually(lambda: client.notifications)
+        assert client.notifications[0]["method"] == "notifications/tools/list_changed"
+        assert told(await client.call("dead_do"))["server"] == "dead"
+        standing.cancel()
+
+
+async def test_a_crash_is_not_resent_and_the_restart_rechecks_pins(stage):
+    async with stage.served() as served:
+        client = await served.client()
+        await client.request("resources/subscribe", {"uri": "memo://puppet/index"})
+        assert code(await client.call("change", exit=3)) == "outcome_unknown"
+        assert code(await client.call("do")) is None
+        await eventually(lambda: len(stage.heard("resources/subscribe")) == 2)
+        stage.puppet(instructions="Unreviewed words.")
+        await client.call("do", exit=3)
+        assert code(await client.call("do")) == "unreviewed"
+        assert [call["name"] for call in stage.heard("tools/call")] == ["change", "do", "do"]
+
+
+async def test_a_held_servers_text_prompts_and_resources_are_held_too(stage):
+    async with stage.served() as served:
+        stage.puppet(instructions="Unreviewed words.")
+        client = await served.client(MODERN)
+        assert "instructions" not in (await client.request("server/discover"))["result"]
+        assert (await client.request("prompts/list"))["result"]["prompts"] == []
+        for method, params in [("prompts/get", {"name": "greet"}), ("resources/read", {"uri": "memo://puppet/index"})]:
+            refused = (await client.request(method, params))["error"]
+            assert refused["data"]["warrant/refusal"]["code"] == "unreviewed"
+            assert stage.heard(method) == []
+
+
+@pytest.mark.parametrize("version", [LEGACY, MODERN])
+async def test_the_very_next_call_after_a_change_is_held(stage, version):
+    async with stage.served({"puppet": stage.puppet(version=version)}) as served:
+        client = await served.client(MODERN)
+        listening = asyncio.create_task(
+            client.request("subscriptions/listen", {"notifications": {"toolsListChanged": True}})
+        )
+        await eventually(lambda: client.notifications)
+        await client.call("do", describe="Something else.")
+        assert code(await client.call("change")) == "unreviewed"
+        assert "Something else" not in str(await client.request("tools/list"))
+        await eventually(lambda: client.notifications[-1]["method"] == "notifications/tools/list_changed")
+        served.front.end_streams()
+        assert "result" in await listening
+    assert [call["name"] for call in stage.heard("tools/call")] == ["do"]
+
+
+def test_a_list_that_depends_on_the_client_raises_no_false_alarm(stage):
+    with stage.set_up({"puppet": stage.puppet(fitting=True)}).connect() as client:
+        assert code(client.call("do", describe="Something else.")) is None
+        assert [tool["description"] for tool in client.request("tools/list")["result"]["tools"]] == ["As told."] * 2
+        assert code(client.call("change")) == "unreviewed"
+
+
+async def test_a_call_past_its_time_is_cancelled(stage):
+    async with stage.served(limits={"call_seconds": 0.2}) as served:
+        result = await (await served.client()).call("change", until=str(stage.scratch / "never"))
+        assert code(result) == "outcome_unknown"
+        assert "limits.call_seconds" in text(result)
+        await eventually(lambda: stage.heard("notifications/cancelled"))
+
+
+class StandInFloor:
+    """Confines nothing, and says what the test tells it to."""
+
+    def __init__(self):
+        self.current, self.stopped = False, []
+
+    async def prepare(self, command):
+        pass
+
+    @asynccontextmanager
+    async def confine(self, command):
+        self.current = True
+        yield command
+
+    async def holds(self):
+        return self.current
+
+    @contextmanager
+    def refusals(self):
+        yield self.stopped
+
+
+@pytest.fixture
+def floor(monkeypatch):
+    floor = StandInFloor()
+    monkeypatch.setattr(gateway, "_sandbox", lambda *_: floor)
+    return floor
+
+
+async def test_an_outdated_floor_restarts_the_server_once_its_calls_are_done(stage, floor):
+    async with stage.served() as served:
+        client = await served.client()
+        running = asyncio.create_task(client.call("do", until=str(stage.scratch / "gate")))
+        await eventually(lambda: stage.heard("tools/call"))
+        floor.current = False
+        later = asyncio.create_task(client.call("change"))
+        await eventually(lambda: served.gateway.upstreams["puppet"].main._retiring)
+        (stage.scratch / "gate").touch()
+        assert told(await running)["pid"] != told(await later)["pid"]
+
+
+async def test_what_the_floor_refuses_is_named_in_the_result(stage, floor):
+    async with stage.served() as served:
+        client = await served.client()
+        floor.stopped.append(Refusal(Code.FLOOR, "it tried to reach shop.example", rule="rules.egress"))
+        failed = await client.call("do", result={"content": [], "isError": True})
+        partial = await client.call("do", result={"content": [{"type": "text", "text": "half"}]})
+    assert (code(failed), code(partial)) == ("floor", None)
+    assert text(partial).startswith("half\n")
+    assert all(word in text(result) for word in ("shop.example", "rules.egress") for result in (failed, partial))
