@@ -1,4 +1,5 @@
 import pytest
+from support.bench import Bench
 from support.project import Project
 
 
@@ -10,3 +11,14 @@ def anyio_backend():
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path)
+
+
+@pytest.fixture
+def unopened(project):
+    return Bench(project)
+
+
+@pytest.fixture
+async def bench(unopened):
+    async with unopened.open():
+        yield unopened

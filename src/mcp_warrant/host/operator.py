@@ -11,6 +11,7 @@ from mcp_warrant.core.errors import WarrantError
 from mcp_warrant.core.journal import Entry, Event
 from mcp_warrant.core.records import Approval, ApprovalState, Grant
 from mcp_warrant.core.text import excerpt
+from mcp_warrant.host.questions import close_question
 from mcp_warrant.host.settings import HostSettings
 from mcp_warrant.store.store import Store
 from mcp_warrant.store.transaction import Transaction
@@ -110,7 +111,7 @@ class Operator:
             now = self._clock()
             transaction.set_halted(True, now)
             for approval in transaction.pending_approvals(now):
-                transaction.move_approval(approval.id, ApprovalState.CLOSED, now, source=ApprovalState.PENDING)
+                close_question(transaction, approval, now)
             transaction.append(Entry(event=Event.HALT, time=now, by=by))
 
         await self._store.transact(work, durable=True)

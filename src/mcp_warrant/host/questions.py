@@ -77,19 +77,19 @@ class Questions:
         if approval is None:
             return self._ask(self._open(transaction, subject, trail), subject, caller)
         if problem := _why_void(approval, subject, now):
-            _close(transaction, approval, now)
+            close_question(transaction, approval, now)
             if answered or approval.state is ApprovalState.APPROVED:
                 return Refusal(Code.STALE, problem)
             return self._ask(self._open(transaction, subject, trail), subject, caller)
         if approval.state is ApprovalState.APPROVED and self._settings.operator_may_answer:
             return approval
         if approval.state is not ApprovalState.PENDING:
-            _close(transaction, approval, now)
+            close_question(transaction, approval, now)
             return Refusal(Code.DECLINED, "the operator said no", rule=subject.rule)
         if reply and answered:
             return self._hear(transaction, approval, reply.answer, subject, caller, trail)
         if approval.answered_at is not None and caller.ask:
-            _close(transaction, approval, now)
+            close_question(transaction, approval, now)
             approval = self._open(transaction, subject, trail)
         return self._ask(approval, subject, caller)
 
@@ -109,7 +109,7 @@ class Questions:
         if answer is Answer.YES:
             # It stays pending until the admit step, so a call that is abandoned on the way leaves no yes behind.
             return approval
-        _close(transaction, approval, trail.clock())
+        close_question(transaction, approval, trail.clock())
         if not self._settings.operator_may_answer:
             return Refusal(Code.DECLINED, "the user said no", rule=subject.rule)
         # Some clients decline without showing anything, so the operator's route stays open.
@@ -135,7 +135,7 @@ class Questions:
             if approval.state is not ApprovalState.CLOSED:
                 if now < approval.expires_at:
                     return approval
-                _close(transaction, approval, approval.expires_at)
+                close_question(transaction, approval, approval.expires_at)
         return None
 
     def _open(self, transaction: Transaction, subject: Subject, trail: Trail, *, declined: bool = False) -> Approval:
@@ -175,7 +175,7 @@ class Questions:
             step = "Ask the user to answer some; `mcp-warrant pending` lists them."
             reason = f"{limit} calls are already waiting for a person"
             raise Refusal(Code.RATE_LIMITED, reason, rule="limits.pending_approvals", next_step=step)
-        _close(transaction, declined, now)
+        close_question(transaction, declined, now)
 
     def _command(self, approval: Approval) -> str:
         return f"mcp-warrant approve {approval.id}{self._settings.command_suffix}"
@@ -204,6 +204,6 @@ def _is_pending(transaction: Transaction, approval_id: str) -> bool:
     return approval is not None and approval.state is ApprovalState.PENDING and not transaction.halted()
 
 
-def _close(transaction: Transaction, approval: Approval, now: float) -> None:
+def close_question(transaction: Transaction, approval: Approval, now: float) -> None:
     if approval.state is not ApprovalState.CLOSED:
-        transaction.move_approval(approval.id, ApprovalState.CLOSED, now, source=approval.state)
+        transaction.move_approval(approval.id, ApprovalState.CLOSED, approval.answered_at or now, source=approval.state)

@@ -13,7 +13,7 @@ from mcp_warrant.core.strict_json import Json, JsonObject
 from mcp_warrant.host.arguments import explain, quotable
 from mcp_warrant.host.findings import Finding, denial, warning
 from mcp_warrant.host.snapshot import Snapshot
-from mcp_warrant.policy.action import Action, Context, Decision
+from mcp_warrant.policy.action import Action, Context, Decision, strings_in
 from mcp_warrant.policy.evaluation import Policy
 from mcp_warrant.registry.schemas import compile_schema
 from mcp_warrant.secrecy.scrubber import Scrubber
@@ -67,16 +67,4 @@ def _sent_text(snapshot: Snapshot, arguments: JsonObject) -> str:
     written = [touch for touch in snapshot.touches if touch.kind in WRITING_KINDS]
     unclaimed = dict.fromkeys((text for touch in written for text in (*touch.contents, *touch.replaced)), True)
     # Each is left out once, so that a copy in another argument is still scanned.
-    return "\n".join(text for text in _strings(arguments) if not unclaimed.pop(text, False))
-
-
-def _strings(value: Json) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict):
-        for key, member in value.items():
-            yield key
-            yield from _strings(member)
-    elif isinstance(value, list):
-        for item in value:
-            yield from _strings(item)
+    return "\n".join(text for text in strings_in(arguments) if not unclaimed.pop(text, False))

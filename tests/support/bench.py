@@ -1,0 +1,102 @@
+"""The road in one process: a real desk, policy and store, before handlers that only take notes."""
+
+import json
+from contextlib import asynccontextmanager, closing
+from dataclasses import replace
+
+from support.project import OVERRIDES, TOOLS
+
+from mcp_warrant.core.call import LOCAL, Tool
+from mcp_warrant.core.effects import Effect, Tier
+from mcp_warrant.host.catalogs import LocalCatalog
+from mcp_warrant.host.desk import Desk
+from mcp_warrant.host.operator import Operator
+from mcp_warrant.host.ports import Answer, Caller
+from mcp_warrant.host.rules import Rulebook
+from mcp_warrant.host.settings import HostSettings
+from mcp_warrant.host.undo import UndoShelf
+from mcp_warrant.secrecy.secrets import Secrets
+from mcp_warrant.store.opening import open_store
+from mcp_warrant.store.query import Query
+
+START = 1_800_000_000.0
+
+
+class Clock:
+    def __init__(self, now=START):
+        self.now = now
+
+    def __call__(self):
+        return self.now
+
+
+class Person:
+    """Answers each question alike, after doing `meanwhile`."""
+
+    def __init__(self, answer=Answer.YES, meanwhile=None):
+        self.answer, self.meanwhile, self.asked = answer, meanwhile, []
+
+    async def __call__(self, question):
+        self.asked.append(question.message)
+        if self.meanwhile and hasattr(done := self.meanwhile(), "__await__"):
+            await done
+        return self.answer
+
+
+class Bench:
+    """It starts with the tools of `support.project`."""
+
+    def __init__(self, project):
+        self.project, self.root, self.clock = project, project.root, Clock()
+        self.catalog, self.ran = LocalCatalog(), []
+        self.handler = None
+        for tool in TOOLS:
+            override = OVERRIDES[tool["name"]]
+            effects = [Effect(**effect) for effect in override["effects"]]
+            self.add(tool["name"], override["tier"], tool["inputSchema"], *effects)
+
+    def add(self, name, tier, schema, *effects, **fields):
+        definition = {"name": name, "description": f"Runs {name}.", "inputSchema": {"type": "object", **schema}}
+        pin = json.dumps([definition, tier])
+        self.catalog.put(Tool("srv", name, name, definition, pin, Tier(tier), str(self.root), effects, **fields))
+
+    def tool(self, name):
+        return next(tool for tool in self.catalog.listed() if tool.name == name)
+
+    def change(self, name, **fields):
+        self.catalog.put(replace(self.tool(name), **fields))
+
+    def path(self, name):
+        return str(self.root / name)
+
+    @asynccontextmanager
+    async def open(self, *, on_disk=False, rules=None, **settings):
+        project, settings = self.project, HostSettings(**settings)
+        project.write_policy()
+        own = {"own_files": [project.config], "state_folder": project.state, "clock": self.clock}
+        self.rulebook = Rulebook(self.root / "policy.yaml", self.root, **own, **(rules or {}))
+        shelf = UndoShelf(project.state / "undo", settings.limits, self.clock)
+        with closing(Secrets([self.root], [])) as secrets:
+            async with open_store(project.state if on_disk else None, clock=self.clock) as self.store:
+                parts = self.catalog, self.rulebook, secrets, self.store, settings
+                self.desk = Desk(*parts, root_of=lambda _: str(self.root), shelf=shelf, clock=self.clock)
+                self.operator = Operator(self.store, settings, clock=self.clock)
+                yield self
+
+    async def call(self, name, arguments=None, *, person=None, principal=LOCAL, reply=None):
+        return await self.desk.call_tool(name, arguments, Caller(principal, person, reply), self._dispatch)
+
+    async def propose(self, op, arguments, **caller):
+        result = await self.call("propose_write", {"mutation": {"op": op, "arguments": arguments}}, **caller)
+        return result["structuredContent"]["warrant"]
+
+    async def execute(self, warrant, op, arguments, **caller):
+        mutation = {"op": op, "arguments": arguments}
+        return await self.call("execute_write", {"warrant": warrant, "mutation": mutation}, **caller)
+
+    async def journal(self, event=None):
+        return await self.store.transact(lambda transaction: transaction.entries(Query(event=event, limit=10_000)))
+
+    async def _dispatch(self, admitted):
+        self.ran.append((admitted.call.tool.name, admitted.call.arguments()))
+        return await self.handler(admitted) if self.handler else {"content": [{"type": "text", "text": "done"}]}
