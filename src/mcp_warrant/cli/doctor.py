@@ -1,3 +1,80 @@
+"""`doctor`: whether the sandbox works here, and who enforces each rule."""
+
+from collections import defaultdict
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
 import typer
 
+from mcp_warrant.cli.common import DEFAULT_CONFIG, NEGATIVE, ConfigOption, JsonOption
+from mcp_warrant.core.errors import WarrantError
+from mcp_warrant.core.strict_json import JsonObject, dump
+from mcp_warrant.core.text import visible
+
+if TYPE_CHECKING:
+    from mcp_warrant.config.loading import Config
+    from mcp_warrant.host.rules import Rules
+
 commands = typer.Typer()
+
+_LEGEND = """\
+kernel: holds whatever the server does.   partly: the note says what only the gates stop.
+gates: only a call's arguments are checked.   stricter: the sandbox refuses more than the rule."""
+
+
+@commands.command()
+def doctor(config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = False) -> None:
+    """Launch a sandbox, and say for each rule whether the kernel or only the gates enforce it."""
+    from mcp_warrant.sandbox.probe import probe
+
+    problem = probe()
+    servers = _servers(config, problem) if config != DEFAULT_CONFIG or config.exists() else None
+    report = {"sandbox": {"works": problem is None, "problem": problem}, "servers": servers}
+    print(dump(report) if as_json else "\n".join(visible(line, keep="\n") for line in _lines(problem, servers)))
+    if any(server["problem"] for server in servers) if servers else problem:
+        raise typer.Exit(NEGATIVE)
+
+
+def _servers(file: Path, problem: str | None) -> list[JsonObject]:
+    from mcp_warrant.assembly import rulebook
+    from mcp_warrant.config.loading import load_config
+
+    config = load_config(file)
+    rules = rulebook(config).last_good
+    return [_server(config, name, rules, problem) for name in config.settings.servers]
+
+
+def _server(config: "Config", name: str, rules: "Rules", problem: str | None) -> JsonObject:
+    from mcp_warrant.config.launch import Launch
+    from mcp_warrant.sandbox import findings
+
+    sandboxed = config.settings.servers[name].sandbox is not False
+    cause, found = None, []
+    try:
+        if not sandboxed or not isinstance(launch := config.launch(name), Launch):
+            found = findings.without_sandbox(rules)
+        elif problem:
+            cause = "it is configured with a sandbox, and none works here"
+        else:
+            found = findings.with_sandbox(config, name, launch, rules)
+    except WarrantError as error:
+        cause = str(error)
+    return {"name": name, "sandbox": sandboxed, "problem": cause, "rules": list(map(asdict, found))}
+
+
+def _lines(problem: str | None, servers: list[JsonObject] | None) -> list[str]:
+    lines = [f"No sandbox: {problem}" if problem else "The sandbox works: bubblewrap confined a test launch."]
+    if servers is None:
+        return [*lines, f"There is no {DEFAULT_CONFIG} here; pass --config to see who enforces each of its rules."]
+    for server in servers:
+        lines += ["", f"{server['name']}: {'sandboxed' if server['sandbox'] else 'no sandbox'}"]
+        if server["problem"]:
+            lines.append(f"  will not start: {server['problem']}")
+        alike = defaultdict(list)
+        for found in server["rules"]:
+            alike[found["enforced_by"], found["rule"], found["note"]].append(found["entry"])
+        for (enforcer, rule, note), entries in alike.items():
+            lines.append(f"  {enforcer:9}{rule}: {note}")
+            lines += [f"{'':13}{visible(entry)}" for entry in entries if entry]
+    return [*lines, "", _LEGEND]

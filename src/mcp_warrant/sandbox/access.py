@@ -13,7 +13,8 @@ from mcp_warrant.policy.evaluation import Policy
 from mcp_warrant.policy.globs import PathSet, literal, split_fixed
 from mcp_warrant.sandbox.bubblewrap import VIRTUAL
 from mcp_warrant.sandbox.paths import below, holds_home, links_on_the_way, real, within
-from mcp_warrant.secrecy.watch import MOST_ENTRIES, FileWatch, Stamp
+from mcp_warrant.sandbox.search import listing, matcher
+from mcp_warrant.secrecy.watch import FileWatch, Stamp
 
 MAX_MATCHES = 1000
 _EVERYTHING = ("**", "**/*")
@@ -93,16 +94,6 @@ def leads_through(path: Path, writable: set[Path]) -> bool:
     return any(below(link, writable) for link in links_on_the_way(path))
 
 
-def listing(watch: FileWatch) -> Mapping[str, Stamp]:
-    found = watch.current()
-    if not watch.complete:
-        raise WarrantError(
-            f"the folders open to the server hold over {MOST_ENTRIES:,} entries, too many to search for secrets; "
-            "narrow `path_allowlist`"
-        )
-    return found
-
-
 class Access:
     """A mount can't be a glob, so a glob opens what matches it now, and is watched for new matches."""
 
@@ -119,8 +110,9 @@ class Access:
             if entry.glob
             and not within(real(entry.base), {real(wider.base) for wider in whole if wider.writable >= entry.writable})
         }
-        matches = PathSet(entry.pattern for entry in self._globs)
-        self._watch = FileWatch([entry.base for entry in self._globs], lambda path: bool(matches.first_match(path)))
+        self._watch = FileWatch(
+            [entry.base for entry in self._globs], matcher([entry.pattern for entry in self._globs])
+        )
 
     def matches(self) -> Mapping[str, Stamp] | None:
         return listing(self._watch) if self._globs else None

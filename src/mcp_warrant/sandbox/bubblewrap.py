@@ -13,13 +13,14 @@ from mcp_warrant.sandbox.paths import below, links_on_the_way, real, within
 
 OWN = Path("/.mcp-warrant")
 """Where the host's own mounts go, clear of any real path."""
-VIRTUAL = frozenset(map(Path, ("/proc", "/dev", "/sys", OWN)))
+VIRTUAL = frozenset(map(Path, ("/proc", "/dev", "/sys", str(OWN))))
 """Never taken from the host, whatever a rule says."""
 TEMP = Path("/tmp")
 
 _ISOLATION = "--unshare-all --unshare-user --disable-userns --cap-drop ALL --new-session --die-with-parent"
 _SYSTEM = """
     /bin /sbin /lib* /usr/bin /usr/sbin /usr/lib* /usr/share /usr/local/bin /usr/local/lib* /usr/local/share
+    /usr/include
     /etc/alternatives /etc/ld.so.cache /etc/localtime /etc/mime.types /etc/os-release /etc/protocols /etc/services
     /etc/fonts /etc/java* /etc/python3* /etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/openssl.cnf /etc/ca-certificates
     /etc/pki/ca-trust /etc/pki/tls/certs /etc/pki/tls/cert.pem /etc/crypto-policies

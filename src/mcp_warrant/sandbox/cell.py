@@ -105,24 +105,26 @@ def _identity_files(home: Path) -> dict[Path, str]:
 
 async def run(command: Command, seconds: float, feed: bytes = b"") -> bytes:
     """The command's output, or a `WarrantError` with the end of what it complained."""
-    process = await asyncio.create_subprocess_exec(
-        *command.argv,
-        env=command.env,
-        cwd=command.cwd,
-        pass_fds=command.pass_fds,
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-    )
+    with open(bubblewrap.data_file(feed), "rb") as given:
+        process = await asyncio.create_subprocess_exec(
+            *command.argv,
+            env=command.env,
+            cwd=command.cwd,
+            pass_fds=command.pass_fds,
+            stdin=given,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+        )
     try:
-        output, complaint = await asyncio.wait_for(process.communicate(feed), seconds)
-    except TimeoutError:
-        raise WarrantError(f"it took more than {seconds:g} seconds") from None
-    finally:
-        if process.returncode is None:
-            with suppress(ProcessLookupError):
-                process.kill()
-            await process.wait()
+        output, complaint = await asyncio.wait_for(process.communicate(), seconds)
+    except (TimeoutError, asyncio.CancelledError) as error:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        await process.wait()
+        if isinstance(error, TimeoutError):
+            raise WarrantError(f"it took more than {seconds:g} seconds") from None
+        raise
     if process.returncode:
         raise WarrantError(complaint[-2000:].decode(errors="replace").strip() or f"exit status {process.returncode}")
     return output

@@ -28,8 +28,8 @@ class Confinement(AsyncExitStack):
     def __init__(self, config: Config, server: str, rules: Callable[[], Rules]) -> None:
         super().__init__()
         self._config, self._server, self._rules = config, server, rules
-        self._sound = True
-        self._work: asyncio.Task[None] | None = None
+        self._tasks: set[asyncio.Task[object]] = set()
+        self._work: asyncio.Task[object]
         """The sealing, or the latest update. It outlives a call that is cancelled while waiting for it."""
 
     async def begin(self, command: Command, proxy: Proxy) -> Command:
@@ -45,21 +45,19 @@ class Confinement(AsyncExitStack):
         env = {**launch.variables(inside.command), **self._git.variables(command.env)}
         own = [*inside.options, *self._git.options(survey.layout)]
         confined = self._cell.command(replace(inside.command, env=env), survey.layout, own)
-        self._tasks: set[asyncio.Task[None]] = set()
         self.push_async_callback(self._stop)
         self._work = self._start(self._seal(survey, proxy))
         return confined
 
     async def holds(self) -> bool:
-        if self._work and not self._work.done():
-            await asyncio.wait([self._work])
+        earlier = self._work
+        if not await _succeeds(earlier):
+            return False
         rules = self._rules()
-        # Another call may have begun an update while this one waited.
-        if self._sound and self._work and self._work.done() and not self._is_current(rules):
+        # An update that another call began while this one waited is recent enough.
+        if self._work is earlier and not self._is_current(rules):
             self._work = self._start(self._update(rules))
-        if self._work and not self._work.done():
-            await asyncio.wait([self._work])
-        return self._sound
+        return await _succeeds(self._work)
 
     def _is_current(self, rules: Rules) -> bool:
         try:
@@ -67,20 +65,19 @@ class Confinement(AsyncExitStack):
         except (WarrantError, OSError):
             return False
 
-    async def _seal(self, survey: Survey, proxy: Proxy) -> None:
-        self._sound = False
+    async def _seal(self, survey: Survey, proxy: Proxy) -> bool:
         try:
             self._covers = await self._covers_for(survey)
             self._start(proxy.serve(await self._cell.seal(self._covers)))
-            self._sound = True
         except (WarrantError, OSError) as error:
             logger.error("%s: its sandbox can't be sealed, so it does not start: %s", self._server, error)
+            return False
         finally:
             self._cell.open_gate()
+        return True
 
-    async def _update(self, rules: Rules) -> None:
+    async def _update(self, rules: Rules) -> bool:
         """Covers can be added to a running sandbox. Anything else takes a new one."""
-        self._sound = False
         try:
             if rules is not self._plan.rules:
                 self._plan.close()
@@ -90,9 +87,11 @@ class Confinement(AsyncExitStack):
             await self._cell.cover(covers)
             if survey.opened != self._opened or _lifts(self._covers, covers):
                 raise WarrantError("the paths open to it have changed")
-            self._covers, self._sound = covers, True
         except (WarrantError, OSError) as error:
             logger.info("%s needs a new sandbox: %s", self._server, error)
+            return False
+        self._covers = covers
+        return True
 
     def _plan_for(self, rules: Rules) -> Plan:
         return Plan(self._config, self._server, rules, self._inside.command, self._inside.runtime)
@@ -100,7 +99,7 @@ class Confinement(AsyncExitStack):
     async def _covers_for(self, survey: Survey) -> dict[Path, str]:
         return complete(await self._git.adapt(survey.kinds, survey.layout), survey.layout.writable)
 
-    def _start(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
+    def _start(self, work: Coroutine[None, None, object]) -> asyncio.Task[object]:
         task = asyncio.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
@@ -110,6 +109,12 @@ class Confinement(AsyncExitStack):
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
+
+
+async def _succeeds(work: asyncio.Task[object]) -> bool:
+    if not work.done():
+        await asyncio.wait([work])
+    return not work.cancelled() and work.result() is True
 
 
 def _lifts(old: Mapping[Path, str], new: Mapping[Path, str]) -> bool:

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import mcp_warrant
 from mcp_warrant.host.rules import Rules
-from mcp_warrant.policy.globs import PathSet, split_fixed
-from mcp_warrant.sandbox.access import listing
+from mcp_warrant.policy.globs import split_fixed
 from mcp_warrant.sandbox.bubblewrap import Layout
 from mcp_warrant.sandbox.enter import FREEZE, HIDE, PIN
 from mcp_warrant.sandbox.paths import below, identity, links_on_the_way, real, within
+from mcp_warrant.sandbox.search import listing, matcher
 from mcp_warrant.secrecy.watch import FileWatch, Stamp
 
 _ANY_NAME = "/\x01"
@@ -30,8 +30,7 @@ class Covers:
         fixed = {Path(path) for path, rest in map(split_fixed, folders) if not rest}
         self.named = sorted({*fixed, *searched, *installed})
         """Paths that no search would come across: the rules' own, and the roots of what is shown."""
-        wanted = PathSet(dict.fromkeys((*patterns, *folders[: len(patterns)]))).first_match
-        self._watch = FileWatch(self._searched, lambda path: wanted(path) is not None)
+        self._watch = FileWatch(self._searched, matcher({*patterns, *folders[: len(patterns)]}))
 
     def found(self) -> Mapping[str, Stamp]:
         return listing(self._watch)
@@ -52,7 +51,9 @@ class Covers:
                 matters = within(place, layout.binds if cover == HIDE else writable)
                 if matters and os.path.lexists(place):
                     kinds[place] = max(cover, kinds.get(place, cover), key=_STRENGTH.index)
-        return kinds
+        # Nothing may speak for a part of a private folder, lest that be taken as a reason to open the rest.
+        private = {path for path in kinds if self._rules.private.first_match(str(path))}
+        return {path: kind for path, kind in kinds.items() if not below(path, private)}
 
     def close(self) -> None:
         self._watch.close()

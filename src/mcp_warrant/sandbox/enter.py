@@ -99,24 +99,22 @@ def _stand_in(status: os.stat_result) -> str:
     path = f"{STORE}/stand-in-{time.monotonic_ns()}"
     with open(path, "xb") as file:
         file.write(_NOTICE)
-        file.truncate(status.st_size)
+        file.truncate(max(status.st_size, 1))  # git skips its filters for an empty file
     os.chmod(path, status.st_mode & 0o500)
     return path
 
 
 def _cover(path: str, kind: str) -> bool:
-    """True if this hid something that was in sight. What is covered already is left alone."""
+    """True if this took something away from the server. What is covered already is left alone."""
     status = os.lstat(path)
     if status.st_dev == os.stat(STORE).st_dev:
         return False
     _pin(path, status)
     if kind == PIN or stat.S_ISLNK(status.st_mode):
         return False
-    if kind == FREEZE:
-        if not os.statvfs(path).f_flag & os.ST_RDONLY:
-            _bind(path, path)
+    if kind == FREEZE and os.statvfs(path).f_flag & os.ST_RDONLY:
         return False
-    _bind(_stand_in(status) if kind == STAND_IN else _lid(status), path)
+    _bind(path if kind == FREEZE else _stand_in(status) if kind == STAND_IN else _lid(status), path)
     return True
 
 
@@ -139,11 +137,11 @@ def _held_open() -> list[str]:
 def _main() -> None:
     process, channel, covers = marshal.load(sys.stdin.buffer)
     _join(process)
-    hidden = []
+    covered = []
     for path, kind in covers:
         try:
             if _cover(path, kind):
-                hidden.append(path + "/")
+                covered.append(path + "/")
         except (FileNotFoundError, NotADirectoryError):
             continue  # gone since the host saw it, or never shown
         except OSError as error:
@@ -151,8 +149,8 @@ def _main() -> None:
     if channel is not None:
         _hand_over_port(channel)
         _unlock_root()
-    elif hidden and any((path + "/").startswith(tuple(hidden)) for path in _held_open()):
-        sys.exit("the server holds a forbidden file open")
+    elif covered and any((path + "/").startswith(tuple(covered)) for path in _held_open()):
+        sys.exit("the server holds a forbidden or protected file open")
 
 
 if __name__ == "__main__":

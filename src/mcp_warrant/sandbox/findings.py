@@ -121,12 +121,13 @@ def _about_egress(config: Config, server: str, start: Launch, rules: Rules) -> I
 
 
 def _about_other_blocks(rules: Rules) -> Iterator[Finding]:
+    conditional = {name for name, rule in rules.policy._rules.items() if rule.block.when}
     for block in rules.policy.blocks:
         if block not in _SANDBOX_BLOCKS:
             yield Finding(block, None, Enforcer.GATES, "the kernel does not see tools, commands or content")
-        elif block in rules.policy.conditional and block == "egress":
+        elif block in conditional and block == "egress":
             yield Finding(block, "when", Enforcer.PARTLY, "judged for the local user, and with no `rate` counts")
-        elif block in rules.policy.conditional:
+        elif block in conditional:
             yield Finding(block, "when", Enforcer.STRICTER, "applied as if the condition always held")
     if rules.monitor:
         yield Finding("mode", "monitor", Enforcer.STRICTER, "the sandbox enforces in monitor mode too")

@@ -51,7 +51,7 @@ class GitView:
         """The settings again, in the form that outranks a repository's own."""
         given = env.get("GIT_CONFIG_COUNT", "")
         first = int(given) if given.isdecimal() else 0
-        variables = {"GIT_CONFIG_COUNT": str(first + len(_SETTINGS))}
+        variables = {"GIT_CONFIG_COUNT": str(first + len(_SETTINGS)), "GIT_CONFIG_SYSTEM": f"{_INSIDE}/config"}
         for number, (key, value) in enumerate(_SETTINGS.items(), first):
             variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
         return variables

@@ -76,7 +76,14 @@ class Package:
     async def _by_npm(self, draft: Path) -> Path:
         npm, request = self._tool("npm"), self._request
         common = ("--prefix", str(INSIDE), "--no-audit", "--no-fund", "--no-update-notifier", "--cache", "/tmp/npm")
-        install = ("install", *request.options, *common, "--ignore-scripts", "--omit-lockfile-registry-resolved")
+        install = (
+            "install",
+            *request.options,
+            *common,
+            "--save",
+            "--ignore-scripts",
+            "--omit-lockfile-registry-resolved",
+        )
         tools = [npm, self._tool("node")]
         await self._run(draft, [str(npm), *install, "--", *request.packages], tools, self._registry_settings())
         # A package's own scripts run only now, without the credentials, and only if the user lets them.

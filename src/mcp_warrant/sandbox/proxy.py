@@ -2,9 +2,11 @@
 
 import asyncio
 import socket
+import ssl
 from asyncio import StreamReader, StreamWriter
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
 from contextlib import closing, suppress
+from functools import partial
 from http import HTTPStatus
 
 import h11
@@ -77,10 +79,13 @@ class Proxy:
     async def _connect(self, destination: Destination) -> tuple[StreamReader, StreamWriter]:
         """By address, so that no second look-up can give another."""
         *earlier, last = await self._egress.addresses(destination.host)
+        tls = ssl.create_default_context() if destination.tls else None
+        name = destination.host.strip("[]") if tls else None
+        connect = partial(asyncio.open_connection, port=destination.port, ssl=tls, server_hostname=name)
         for address in earlier:
             with suppress(OSError):
-                return await asyncio.wait_for(asyncio.open_connection(address, destination.port), _ADDRESS_SECONDS)
-        return await asyncio.open_connection(last, destination.port)
+                return await asyncio.wait_for(connect(address), _ADDRESS_SECONDS)
+        return await connect(last)
 
 
 def _forwarded(inward: h11.Connection, head: bytes, to: Destination) -> h11.Request:
@@ -91,7 +96,7 @@ def _forwarded(inward: h11.Connection, head: bytes, to: Destination) -> h11.Requ
         raise ValueError("its head is incomplete")
     if {b"content-length", b"transfer-encoding"} <= {name for name, _ in request.headers}:
         raise ValueError("it states its length in two ways")
-    host = to.host if to.port == 80 else f"{to.host}:{to.port}"
+    host = to.host if to.port == (443 if to.tls else 80) else f"{to.host}:{to.port}"
     headers = [(b"Host", host.encode()), *_for_next_hop(request.headers.raw_items())]
     return h11.Request(method=request.method, target=to.path or "/", headers=headers)
 

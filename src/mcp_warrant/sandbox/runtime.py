@@ -43,10 +43,10 @@ def find_runtime(command: Command, project: Path) -> Runtime:
 
 
 def find_interpreter(program: Path, command: Command, project: Path) -> Runtime:
-    """What one program needs, apart from any arguments."""
+    """What one program needs, apart from any arguments and editable installs."""
     finder = _Finder(command, project)
     finder.program(program)
-    return finder.found
+    return Runtime(finder.found.installed)
 
 
 def head_of(file: Path) -> str:
@@ -84,8 +84,7 @@ class _Finder:
         if path.parent.name == "shims":
             self._version_manager(path.parent.parent)
         if _PYTHON.fullmatch(path.name):
-            for step in (path, *links_on_the_way(path), real(path)):
-                self._python(step.parent.parent)
+            self._python(path)
         elif interpreters := self._interpreters(path):
             for interpreter in interpreters:
                 self.program(interpreter)
@@ -129,19 +128,16 @@ class _Finder:
             for packages in root.glob("versions/*/lib/python*/site-packages"):
                 self._editable(packages)
 
-    def _python(self, prefix: Path) -> None:
-        base = base_python(prefix)
-        if prefix / "lib" in self.found.installed or not (base or any(prefix.glob("lib*/python3*/os.py"))):
-            return
-        self.found.installed.update(prefix / part for part in _PREFIX_PARTS)
-        packages = list(prefix.glob("lib/python*/site-packages"))
-        if base:
-            self._python(base.parent)
-        elif _PYTHON.fullmatch(Path(self._command.argv[0]).name) or ".local" in Path(self._command.argv[0]).parts:
-            packages += self._home.glob(".local/lib/python*/site-packages")
-        self.found.installed.update(packages)
-        for folder in packages:
-            self._editable(folder)
+    def _python(self, program: Path) -> None:
+        prefixes = [step.parent.parent for step in (program, *links_on_the_way(program), real(program))]
+        base = base_python(prefixes[0])
+        prefixes += [base.parent] if base else []
+        known = {prefix for prefix in prefixes if base_python(prefix) or any(prefix.glob("lib*/python3*/os.py"))}
+        self.found.installed.update(prefix / part for prefix in known for part in _PREFIX_PARTS)
+        for prefix in prefixes[:1] if base else {*known, self._home / ".local"}:
+            for packages in prefix.glob("lib/python*/site-packages"):
+                self.found.installed.add(packages)
+                self._editable(packages)
 
     def _editable(self, packages: Path) -> None:
         """The folders that editable installs point to: by a path file, or by setuptools' table of packages."""
@@ -159,6 +155,7 @@ class _Finder:
             return
         for folder in script.parents if script.suffix != ".py" else ():
             self._node_modules(folder / "node_modules")
+            self.found.named_files.add(folder / "package.json")  # says how to load the script
         markers = ("package.json", "pyproject.toml")
         nearby = (folder for folder in script.parents[:3] if not self._is_too_wide(folder))
         package = next((folder for folder in nearby if any((folder / name).is_file() for name in markers)), None)
@@ -166,7 +163,6 @@ class _Finder:
             self.found.sources.add(package)
         else:
             self._modules_in(script.parent)
-            self.found.named_files.update(folder / "package.json" for folder in script.parents[:3])
 
     def _node_modules(self, folder: Path) -> None:
         if real(folder).name == "node_modules" and os.path.isdir(folder):

@@ -1,0 +1,205 @@
+"""Only this file's own sites are ever connected to. Other addresses are judged, and no more."""
+
+import asyncio
+import socket
+import ssl
+import subprocess
+import sys
+from contextlib import asynccontextmanager
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sandbox.rig import shell, site
+
+from mcp_warrant.core.refusal import Refusal
+from mcp_warrant.host.rules import Rulebook
+from mcp_warrant.policy.action import Decision, Verdict
+from mcp_warrant.sandbox import proxy
+from mcp_warrant.sandbox.egress import Egress
+from mcp_warrant.sandbox.request_line import MAX_HEAD_BYTES, Destination, parse_request_line
+
+pytestmark = pytest.mark.anyio
+
+PUBLIC = "8.0.0.1"
+NOT_PUBLIC = """
+    127.0.0.1 10.1.2.3 172.16.0.1 192.168.1.1 169.254.1.1 100.64.0.1 0.0.0.0 224.0.0.1 255.255.255.255 198.18.0.1
+    :: ::1 fe80::1 fd00::1 fec0::1 ff02::1 ::ffff:10.0.0.1 ::10.0.0.1 64:ff9b::10.0.0.1 2002:a00:1:: 2001::1
+"""
+
+
+def egress_of(project, rule, answers, hosts=()):
+    """`answers` lists what each look-up finds, and is used up."""
+
+    async def resolve(name):
+        return answers.pop(0)
+
+    project.rules["egress"] = rule
+    project.write_policy()
+    return Egress(Rulebook(project.root / "policy.yaml", project.root).current, hosts, resolve)
+
+
+@asynccontextmanager
+async def proxied(egress):
+    refusals = []
+
+    async def refused(refusal):
+        refusals.append(refusal)
+
+    async def exchange(text):
+        reader, writer = await asyncio.open_connection(*listener.getsockname())
+        writer.write(text.encode())
+        try:
+            return (await (reader.readuntil(b"a page") if text.startswith("CONNECT ok") else reader.read())).decode()
+        finally:
+            writer.close()
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        serving = asyncio.create_task(proxy.Proxy(egress, refused).serve(listener))
+        yield exchange, refusals
+        serving.cancel()
+        await asyncio.wait([serving])
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        (b"CONNECT Docs.Example.:443 HTTP/1.1", Destination("docs.example", 443, None)),
+        (b"CONNECT [0::1]:8 HTTP/1.0", Destination("[::1]", 8, None)),
+        (b"GET http://docs.example HTTP/1.1", Destination("docs.example", 80, "/")),
+        (b"GET https://docs.example/ HTTP/1.1", Destination("docs.example", 443, "/", tls=True)),
+        (b"POST HTTP://docs.example:81?a=//b HTTP/1.1", Destination("docs.example", 81, "/?a=//b")),
+    ],
+)
+def test_request_lines(line, expected):
+    assert parse_request_line(line) == expected
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        *("GET /", "GET ftp://a.example/", "GET http://a.example@b.example/", "GET http://a.example\\@b.example/"),
+        *("GET http://0x7f.1/", "GET http://2130706433/", "GET http://a%2eexample/", "GET http:///", "GET http://./"),
+        *("CONNECT a.example", "CONNECT a.example:0", "CONNECT a.example:65536", "CONNECT [fe80::1%25e]:1", "get x"),
+    ],
+)
+def test_request_lines_that_could_be_read_two_ways_are_refused(start):
+    with pytest.raises(ValueError, match=r"\w"):
+        parse_request_line(f"{start} HTTP/1.1".encode())
+
+
+@given(st.sampled_from(["CONNECT ", "GET http://"]), st.text("ax0179.:[]-_/@?#% \n", max_size=24))
+def test_any_line_gives_a_plain_destination_or_a_value_error(start, target):
+    try:
+        found = parse_request_line(f"{start}{target} HTTP/1.1".encode())
+    except ValueError:
+        return
+    assert parse_request_line(f"CONNECT {found.host}:{found.port} HTTP/1.1".encode()).host == found.host
+
+
+async def test_an_address_that_is_not_public_needs_its_own_entry(project):
+    answers = [[address] for address in NOT_PUBLIC.split()]
+    egress = egress_of(project, {"allow": ["docs.example"], "default": "allow"}, answers)
+    while answers:
+        with pytest.raises(Refusal, match=r"docs\.example: .* not a public address"):
+            await egress.addresses("docs.example")
+    with pytest.raises(Refusal, match="not a public address"):
+        await egress.addresses("[::ffff:a00:1]")
+    answers.append(["10.0.0.1", PUBLIC])
+    assert await egress.addresses("docs.example") == [PUBLIC]
+
+
+async def test_listed_addresses_and_localhost_are_reached(project):
+    rule = {"allow": ["wiki.example", "10.0.0.1", "localhost"], "default": "block"}
+    egress = egress_of(project, rule, [["::ffff:10.0.0.1"], ["::1", "10.0.0.2"]], hosts=["10.0.0.3"])
+    assert await egress.addresses("wiki.example") == ["10.0.0.1"]
+    assert await egress.addresses("localhost") == ["::1"]
+    assert await egress.addresses("10.0.0.3") == ["10.0.0.3"]
+
+
+async def test_extra_hosts_lift_no_block_and_a_refused_name_is_not_looked_up(project):
+    rule = {"block": ["bad.example", "8.0.0.2"], "default": "block"}
+    answers = [[PUBLIC], ["8.0.0.2"]]
+    egress = egress_of(project, rule, answers, hosts=["*.example"])
+    for host, named in (("bad.example", "rules.egress.block"), ("other.test", "rules.egress.default")):
+        with pytest.raises(Refusal, match=rf"{named}.*{host}"):
+            await egress.addresses(host)
+    assert await egress.addresses("good.example") == [PUBLIC]
+    with pytest.raises(Refusal, match=r"rules\.egress\.block.*8\.0\.0\.2"):
+        await egress.addresses("good.example")
+
+
+async def test_a_warning_is_a_refusal():
+    policy = SimpleNamespace(evaluate=lambda *_: Decision(Verdict.WARN, "rules.egress.allow", "ask a person"))
+    with pytest.raises(Refusal, match="ask a person"):
+        await Egress(lambda: SimpleNamespace(policy=policy, context=dict), ["127.0.0.2"]).addresses("127.0.0.2")
+
+
+async def test_the_proxy_connects_to_the_address_that_it_checked(project):
+    answers = [["127.0.0.2"], ["127.0.0.2"], ["127.0.0.3"]]
+    egress = egress_of(project, {"allow": ["ok.example", "127.0.0.2"], "default": "block"}, answers)
+    with site("127.0.0.2") as listed:
+        place = f"ok.example:{listed.server_port}"
+        async with proxied(egress) as (exchange, refusals):
+            head = "Host: other.example\r\nProxy-Authorization: x\r\nContent-Length: 2"
+            assert (await exchange(f"POST http://{place}/a HTTP/1.1\r\n{head}\r\n\r\nhi")).endswith("a page")
+            assert (await exchange(f"CONNECT {place} HTTP/1.1\r\n\r\nGET /b HTTP/1.1\r\n\r\n")).endswith("a page")
+            assert (await exchange(f"GET http://{place}/c HTTP/1.0\r\n\r\n")).startswith("HTTP/1.1 403")
+    (first, headers, body), (second, _, _) = listed.seen
+    assert (first, second, body, headers["Host"], headers["Proxy-Authorization"]) == ("/a", "/b", b"hi", place, None)
+    assert ["127.0.0.3" in refusal.reason for refusal in refusals] == [True]
+
+
+async def test_the_proxy_verifies_a_site_when_tls_is_left_to_it(project, monkeypatch):
+    pem = project.scratch / "site.crt"
+    request = "req -x509 -newkey ed25519 -nodes -subj /CN=ok.example -addext subjectAltName=DNS:ok.example"
+    subprocess.run(["openssl", *request.split(), "-keyout", f"{pem}.key", "-out", pem], check=True, capture_output=True)
+    monkeypatch.setenv("SSL_CERT_FILE", str(pem))
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(pem, f"{pem}.key")
+    egress = egress_of(project, {"allow": ["*.example", "127.0.0.2"]}, [["127.0.0.2"]] * 2)
+    with site("127.0.0.2", tls) as listed:
+        async with proxied(egress) as (exchange, _):
+            line = f".example:{listed.server_port}/ HTTP/1.0\r\n\r\n"
+            assert (await exchange("GET https://ok" + line)).endswith("a page")
+            assert (await exchange("GET https://other" + line)).startswith("HTTP/1.1 502")
+    assert len(listed.seen) == 1
+
+
+async def test_a_connection_carries_no_second_request(project):
+    egress = egress_of(project, {"allow": ["127.0.0.2"], "default": "block"}, [])
+    with site("127.0.0.2") as listed, site("127.0.0.3") as unlisted:
+        async with proxied(egress) as (exchange, _):
+            answer = await exchange("".join(f"GET {s.url}/ HTTP/1.1\r\nHost: x\r\n\r\n" for s in (listed, unlisted)))
+    assert answer.count("a page") == 1
+    assert "connection: close" in answer.lower()
+    assert (len(listed.seen), unlisted.seen) == (1, [])
+
+
+async def test_heads_are_bounded_in_size_and_time(project, monkeypatch):
+    egress = egress_of(project, {"allow": ["127.0.0.2"], "default": "block"}, [])
+    with site("127.0.0.2") as listed:
+        async with proxied(egress) as (exchange, _):
+            start = f"POST {listed.url}/ HTTP/1.1\r\nHost: x\r\n"
+            assert (await exchange(start + "A: " + "a" * MAX_HEAD_BYTES)).startswith("HTTP/1.1 431")
+            assert "two ways" in await exchange(start + "Content-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n")
+            monkeypatch.setattr(proxy, "HEAD_SECONDS", 0.01)
+            assert await exchange(start) == ""
+    assert not listed.seen
+
+
+async def test_a_sandboxed_server_has_no_way_out_but_the_proxy(project):
+    project.rules["egress"]["allow"].append("127.0.0.2")
+    reported, python = [], {"command": sys.executable, "args": ["-c", "import os; os.execv('/bin/sh', ['sh'])"]}
+    with site("127.0.0.2") as listed, site("127.0.0.3") as unlisted:
+        async with shell(project, python, reported=reported) as sh:
+            fetch = f"{sys.executable} -S -c 'import sys, urllib.request as u; u.urlopen(sys.argv[1])'"
+            assert not await sh.can(f"no_proxy='*' {fetch} {listed.url}")
+            assert not listed.seen
+            with sh.floor.refusals() as refusals:
+                assert not await sh.can(f"{fetch} '{listed.url}/?to={unlisted.url}'")
+    assert (len(listed.seen), unlisted.seen) == (1, [])
+    assert reported == [("s", refusals[0])]
+    assert "127.0.0.3" in refusals[0].reason
+    assert refusals[0].rule == "rules.egress.default"
