@@ -36,6 +36,12 @@ def test_edits_keep_comments_and_line_ends(name, text, removed):
     assert "\r" not in text or "\n" not in file.text.replace("\r\n", "")
 
 
+def test_a_toml_comment_stays_with_the_table_that_it_heads():
+    file = ClientFile(Path("c.toml"), "[s.a]\nk = 1\n\n# On next\n[next]\nk = 2\n")
+    edited = file.with_entry(["s"], "b", {"k": 3}).without(["s"], "a")
+    assert edited.text == "# On next\n[next]\nk = 2\n\n[s.b]\nk = 3\n"
+
+
 def test_plain_json_stays_plain_and_keeps_its_indentation():
     file = ClientFile(Path("c.json"), '{\n    "s": {\n        "a": 1,\n        "b": 2\n    }\n}\n')
     edited = file.with_entry(["s"], "c", {"d": 3}).without(["s"], "a")

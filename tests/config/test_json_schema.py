@@ -23,7 +23,7 @@ def test_the_manual_names_every_key_and_inherited_variable():
     schema, manual = json_schema(), (DOCS / "configuration.md").read_text()
     sections = [schema["$defs"][name] for name in ("Server", "ToolOverride", "Effect", "Limits", "ApprovalSettings")]
     keys = [key for section in (schema, *sections) for key in section["properties"]]
-    assert [key for key in (*keys, *BASE_ENVIRONMENT) if not re.search(rf"[`.]{key}`", manual)] == []
+    assert [key for key in (*keys, *BASE_ENVIRONMENT) if not re.search(rf"[`.]{key}[`.]", manual)] == []
 
 
 def test_the_examples_in_the_manual_load_and_fit_the_schema():

@@ -66,7 +66,7 @@ def _show(config: Config, proposal: Plan) -> None:
     _show_diff(config.file, config.text if config.file.exists() else "", proposal.config.text)
     for edit in proposal.edits.values():
         _show_diff(edit.before.path, edit.before.text, edit.after.text, secrets.values())
-    typer.echo(f"Each of these clients will reach every server in {config.file.name}, under its one policy.")
+    typer.echo(f"Each of these clients gets every server in {config.file.name}, under its one policy.")
     if any(move.location.project is None for move in proposal.moves):
         typer.echo(f"Some of these files apply in all of your projects; the starter policy opens only {config.folder}.")
     if secrets:

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -23,9 +24,17 @@ def parse(text: str, path: Path) -> Json:
 
 
 def with_member(text: str, path: Path, keys: Sequence[str], value: Json) -> str:
-    document = tomlkit.parse(text)
-    _parent(document, keys)[keys[-1]] = value
-    return tomlkit.dumps(document)
+    """At the end of the file, where it parts no comment from the table that it heads."""
+    addition = tomlkit.document()
+    _parent(addition, keys)[keys[-1]] = value
+    appended = f"{text.rstrip()}\n\n{tomlkit.dumps(addition)}".lstrip("\n")
+    try:
+        tomllib.loads(appended)
+    except tomllib.TOMLDecodeError:  # The servers are in an inline table, which no later header may extend.
+        document = tomlkit.parse(text)
+        _parent(document, keys)[keys[-1]] = value
+        return tomlkit.dumps(document)
+    return appended
 
 
 def without_member(text: str, path: Path, keys: Sequence[str]) -> str:
