@@ -1,7 +1,5 @@
 """Errors, classified by who has to act."""
 
-from os import PathLike
-
 from mcp_warrant.core.strict_json import JsonObject
 
 
@@ -12,7 +10,7 @@ class WarrantError(Exception):
 class ConfigError(WarrantError, ValueError):
     """The operator or the server's author has something to mend."""
 
-    def __init__(self, problem: str, file: str | PathLike[str] | None = None, line: int | None = None) -> None:
+    def __init__(self, problem: str, file: object = None, line: int | None = None) -> None:
         place = f"{file}:{line}: " if file and line else f"{file}: " if file else ""
         super().__init__(place + problem)
 

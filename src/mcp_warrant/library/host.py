@@ -23,8 +23,9 @@ from mcp_warrant.policy.chain import BUILTIN
 from mcp_warrant.protocol.embedded import Embedded
 
 if TYPE_CHECKING:
-    from mcp.server.mcpserver import MCPServer
     from starlette.applications import Starlette
+
+    from mcp_warrant.protocol.attachment import SdkServer
 
 F = TypeVar("F", bound=Callable[..., Any])
 TierName = Literal["read", "reversible", "destructive"]
@@ -114,7 +115,7 @@ class Host:
 
         return asgi_app(self._running, self._backend, allowed_hosts, allowed_origins)
 
-    def attach(self, server: "MCPServer[Any]") -> None:
+    def attach(self, server: "SdkServer") -> None:
         """Serve this host's tools from an SDK server, and put that server's own tools behind the road too."""
         from mcp_warrant.protocol.attachment import Attachment
 

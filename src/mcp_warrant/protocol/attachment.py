@@ -36,6 +36,7 @@ from mcp_warrant.protocol.tasks import Tasks
 
 Opening: TypeAlias = Callable[[], AbstractAsyncContextManager[Desk]]
 RunOwn: TypeAlias = Callable[[str, JsonObject], Awaitable[JsonObject]]
+SdkServer: TypeAlias = MCPServer[Any]
 SdkContext: TypeAlias = Context[Any, Any]
 
 _MOST_ROUNDS = 10
@@ -44,7 +45,7 @@ _MOST_ROUNDS = 10
 class Attachment:
     def __init__(
         self,
-        server: MCPServer[Any],
+        server: SdkServer,
         opened: Opening,
         adopt: Callable[[Sequence[JsonObject]], None],
         dispatch: Callable[[Admitted, RunOwn], Awaitable[JsonObject]],
