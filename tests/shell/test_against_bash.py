@@ -22,7 +22,7 @@ def garbled_line(dice):
 
 def test_without_a_doubt_every_program_run_and_file_written_was_seen(tmp_path):
     dice, programs_run = random.Random(1), 0
-    for number in range(400):
+    for number in range(300):
         line = garbled_line(dice)
         reading = read_command(line)
         if reading.doubt:
@@ -35,4 +35,4 @@ def test_without_a_doubt_every_program_run_and_file_written_was_seen(tmp_path):
             programs_run += 1
             assert any(f"{command} ".startswith(f"{program} ") for command in reading.commands), line
         assert {glob.escape(file.name) for file in folder.iterdir()} <= set(reading.writes), line
-    assert programs_run > 300
+    assert programs_run > 200

@@ -249,7 +249,7 @@ def test_argv_stays_words():
     ("line", "cause"),
     [
         ("a" * (bounds.MAX_LINE + 1), "longer than"),
-        ("a|" * (bounds.MAX_PIPES + 1), "holds more than"),
+        ("a|" * (bounds.MAX_AMBIGUOUS + 1), "holds more than"),
         ("$(" * 5000 + "a" + ")" * 5000, "nested"),
         ("sudo " * 100, "nested"),
         ("eval " * 100, "nested"),

@@ -3,8 +3,8 @@
 from mcp_warrant.core.refusal import Code, Refusal
 
 MAX_LINE = 64 * 1024
-MAX_PIPES = 2000
-"""The parser's memory grows with the square of an unfinished pipeline's length."""
+MAX_AMBIGUOUS = 2000
+"""Pipes and backquotes. Left unfinished, a run of them costs its square, in a step that can't be stopped."""
 MAX_NESTING = 32
 """Subshells, substitutions and commands that run commands, such as `sudo` and `sh -c`, one inside another."""
 MAX_EXPANDED = 1024 * 1024

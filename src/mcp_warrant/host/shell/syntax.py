@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from mcp_warrant.host.shell import misreads
-from mcp_warrant.host.shell.bounds import MAX_PIPES, Budget, too_large
+from mcp_warrant.host.shell.bounds import MAX_AMBIGUOUS, Budget, too_large
 from mcp_warrant.host.shell.steps import Command, Doubt, Mark, Step
 from mcp_warrant.host.shell.words import UNKNOWN, RawWord, Word
 
@@ -51,8 +51,8 @@ def _parse(source: bytes, budget: Budget) -> "Node":
     def feed(offset: int, _: object) -> bytes:
         return source[offset : offset + _CHUNK] if time.thread_time() < deadline else b""
 
-    if source.count(b"|") > MAX_PIPES:
-        raise too_large(f"holds more than {MAX_PIPES:,} `|`")
+    if source.count(b"|") + source.count(b"`") > MAX_AMBIGUOUS:
+        raise too_large(f"holds more than {MAX_AMBIGUOUS:,} pipes and backquotes")
     root = Parser(_bash()).parse(feed).root_node
     budget.parse_seconds_left = deadline - time.thread_time()
     if budget.parse_seconds_left <= 0:
