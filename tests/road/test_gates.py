@@ -75,7 +75,9 @@ async def test_a_moved_folder_is_judged_by_what_it_holds_and_where_that_lands(be
     bench.add("move", "reversible", MOVE, *MOVING)
     for name in ("certs/sub/site.pem", "staged/mcp.json", "plain/a.txt", ".git/hooks/pre-commit"):
         bench.project.write(name, "")
-    for source, destination in (("certs", "moved"), ("staged", ".cursor"), (".git", "old"), (".", "elsewhere")):
+    (bench.root / ".vscode").mkdir()
+    holding = [("certs", "moved"), (".git", "old"), (".", "elsewhere")]
+    for source, destination in (*holding, ("staged", ".cursor"), ("staged/mcp.json", ".vscode")):
         result = await bench.call("move", {"source": source, "destination": destination})
         assert code(result) == "effect_denied", source
     assert bench.ran == []

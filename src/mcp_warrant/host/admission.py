@@ -32,7 +32,7 @@ class Admission:
         self._catalog.recheck(call.tool)
         if self._rulebook.current().policy.digest != call.policy_digest:
             raise Refusal(Code.STALE, "the policy changed while the call was being admitted", next_step="Call again.")
-        intent = replace(trail.full(Event.INTENT), approval=consent.id, channel=consent.channel)
+        intent = trail.full(Event.INTENT, approval=consent.id, channel=consent.channel)
         overlooked = [trail.refusal(found.refusal(), Event.WOULD_REFUSE) for found in checked.judgement.overlooked[:1]]
 
         def work(transaction: Transaction) -> Fingerprint | None:

@@ -79,6 +79,9 @@ class EffectGate:
         sources = {os.path.realpath(path): EffectKind.FILE_READ for path in read}
         # Replacing a folder takes what it holds as surely as deleting it does.
         sources |= dict.fromkeys(targets, EffectKind.FILE_WRITE)
+        for folder in filter(os.path.isdir, sorted(destinations)):
+            for path in self._explorer.placed_in(folder, sources):
+                yield from self._exact_path(EffectKind.FILE_WRITE, path)
         for source, kind in sources.items():
             if os.path.isdir(source):
                 yield from self._holdings(source, kind, source)

@@ -4,7 +4,7 @@ import fnmatch
 import os
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from urllib.parse import unquote
 
 from mcp_warrant.core.refusal import Code, Refusal
@@ -74,6 +74,12 @@ class Explorer:
                 yield os.path.join(below, entry.name)
                 if entry.is_dir(follow_symlinks=False):
                     unvisited.append(os.path.join(below, entry.name))
+
+    def placed_in(self, folder: str, paths: Iterable[str]) -> Iterator[str]:
+        """Where each path would lie if it were moved into the folder."""
+        for path in paths:
+            self._spend()
+            yield os.path.join(folder, os.path.basename(path))
 
     def matches(self, pattern: str) -> list[str]:
         """What a shell would expand an absolute glob to."""

@@ -4,6 +4,7 @@ import hashlib
 import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import TypedDict, Unpack
 
 from mcp_warrant.core import strict_json
 from mcp_warrant.core.call import Principal, Tool
@@ -22,6 +23,15 @@ _ARGUMENTS = 64
 _NAME_CHARS = 200
 _TEXT_CHARS = 1000
 _GATES = 20
+
+
+class _Particulars(TypedDict, total=False):
+    arguments: Json
+    gates: list[JsonObject] | None
+    approval: str | None
+    channel: str | None
+    outcome: Outcome
+    scrubbed: int | None
 
 
 class Trail:
@@ -44,26 +54,29 @@ class Trail:
     def clean(self, text: str) -> str:
         return without_warrants(self.scrubber.text(text))
 
-    def brief(self, event: Event) -> Entry:
+    def brief(self, event: Event, **fields: Unpack[_Particulars]) -> Entry:
         return Entry(
             event=event,
             time=self.clock(),
             call=self.id,
             principal=self.principal.id,
             server=self.server,
-            tool=self.tool and self._bounded(self.tool, _NAME_CHARS),
+            # Until the name has led to a registration, it is the caller's text.
+            tool=self.tool if self.tier else self.tool and self._bounded(self.tool, _NAME_CHARS),
             tier=self.tier,
             warrant=self.warrant,
+            **fields,
         )
 
-    def full(self, event: Event) -> Entry:
-        return replace(self.brief(event), arguments=self._kept_arguments(), gates=self._kept_gates())
+    def full(self, event: Event, **fields: Unpack[_Particulars]) -> Entry:
+        fields["arguments"], fields["gates"] = self._kept_arguments(), self._kept_gates()
+        return self.brief(event, **fields)
 
     def refusal(self, refusal: Refusal, event: Event = Event.REFUSAL) -> Entry:
-        return self._with_reason(replace(self.full(event), approval=refusal.approval_id), refusal)
+        return self._with_reason(self.full(event, approval=refusal.approval_id), refusal)
 
     def outcome(self, outcome: Outcome, refusal: Refusal | None = None, scrubbed: int = 0) -> Entry:
-        entry = replace(self.brief(Event.OUTCOME), outcome=outcome, scrubbed=scrubbed or None)
+        entry = self.brief(Event.OUTCOME, outcome=outcome, scrubbed=scrubbed or None)
         return self._with_reason(entry, refusal) if refusal else entry
 
     def _with_reason(self, entry: Entry, refusal: Refusal) -> Entry:
