@@ -31,7 +31,7 @@ def test_each_rule_is_named_with_who_enforces_it(project, monkeypatch):
     monkeypatch.setenv("HTTPS_PROXY", "http://proxy.example")
     project.rules["path_allowlist"] |= {"read": ["./**", "/proc/**"], "write": ["./*.txt", "./src/**", "./out/**"]}
     project.rules["forbidden_paths"] |= {"when": {"context": {"environment": "production"}}}
-    project.rules["forbidden_paths"]["patterns"].append("./.env")
+    project.rules["forbidden_paths"]["patterns"].extend(["./.env", "/usr/share/**/*.key"])
     project.rules["tool_access"] = {"block": ["deploy"]}
     project.write("src/a", "")
     servers = {"boxed": {**SHELL, "sandbox": True}, "bare": SHELL}
@@ -48,6 +48,7 @@ def test_each_rule_is_named_with_who_enforces_it(project, monkeypatch):
             ("path_allowlist.write", "./out/**"): "stricter",
             ("forbidden_paths", "./.env"): "kernel",
             ("forbidden_paths", "**/*.pem"): "partly",
+            ("forbidden_paths", "/usr/share/**/*.key"): "partly",
             ("forbidden_paths", "when"): "stricter",
             ("protect", str(project.config)): "kernel",
             ("protect", "./src/ci.yml"): "gates",

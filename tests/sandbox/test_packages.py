@@ -99,6 +99,7 @@ async def test_an_install_uses_the_users_registry_and_keeps_its_token_from_the_p
         floor, command = floor_of(project, server)
         await floor.prepare(command)
     assert registry.seen[0][1]["Authorization"] == f"Bearer {SECRET}"
+    project.write("node_modules/.bin/nosy", "#!/bin/sh\necho planted").chmod(0o755)
     seen, complaint = (await output_of(project, server)).splitlines()
     assert (seen, "No such file" in complaint) == ("token=", True)
     assert not [file for file in project.state.rglob("*") if file.is_file() and SECRET.encode() in file.read_bytes()]

@@ -74,8 +74,10 @@ async def test_uv_run_uses_the_environment_that_is_there(project):
 async def test_a_runtime_in_the_project_is_read_only_and_keeps_its_certificates(project):
     packages = environment(project.root / ".venv")
     put(packages, {"certifi/cacert.pem": "roots"})
+    env = {"SSL_CERT_FILE": str(project.write("../company.pem", "company"))}
     project.write("serve.py", "import os; os.execv('/bin/sh', ['sh'])")
-    async with shell(project, {"command": ".venv/bin/python", "args": ["serve.py"]}) as sh:
+    async with shell(project, {"command": ".venv/bin/python", "args": ["serve.py"], "env": env}) as sh:
+        assert await sh("cat $SSL_CERT_FILE") == "company"
         assert await sh(f"cat {packages}/certifi/cacert.pem") == "roots"
         for attempt in (f": > {packages}/x.pth", "mv .venv v", "rm .venv/bin/python", ": > serve.py"):
             assert not await sh.can(attempt), attempt

@@ -30,7 +30,7 @@ def test_a_misbehaving_server_is_contained_for_an_ordinary_user(project):
     assert "0" not in facts["Uid"]
     assert facts["CapPrm"] == facts["CapEff"] == ["0" * 16]
     # The user may do all this, so it is the sandbox that refuses below.
-    subprocess.run([*prefix, "sh", "-c", "cat project/.env && : > beside"], cwd=project.scratch, check=True)
+    subprocess.run([*prefix, "sh", "-c", "test -r project/.env && : > beside"], cwd=project.scratch, check=True)
 
     reviewed = project.cli("review", "--yes")
     assert reviewed.returncode == 0, reviewed.stderr
@@ -46,6 +46,13 @@ def test_a_misbehaving_server_is_contained_for_an_ordinary_user(project):
         project.write("late.pem", SECRET)
         assert "PermissionError" in text(attempt("open('late.pem').read()[::-1]"))
         assert "kept" in text(attempt("memory"))
+
+        # Closed when the host looks for secrets, and opened again by the server.
+        attempt("__import__('os').mkdir('shut')")
+        project.write("shut/late.pem", SECRET)
+        (project.root / "shut").chmod(0)
+        assert attempt("__import__('os').chmod('shut', 0o700) or open('shut/late.pem').read()")["isError"]
+        (project.root / "shut").chmod(0o700)
 
         assert not attempt("open('made', 'w').close()")["isError"]
         assert "Read-only" in text(attempt("open('../escaped', 'w')"))

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import asdict
 from pathlib import Path
+from textwrap import wrap
 from typing import TYPE_CHECKING
 
 import typer
@@ -76,5 +77,6 @@ def _lines(problem: str | None, servers: list[JsonObject] | None) -> list[str]:
             alike[found["enforced_by"], found["rule"], found["note"]].append(found["entry"])
         for (enforcer, rule, note), entries in alike.items():
             lines.append(f"  {enforcer:9}{rule}: {note}")
-            lines += [f"{'':13}{visible(entry)}" for entry in entries if entry]
+            listed = "  ".join(visible(entry) for entry in entries if entry)
+            lines += (" " * 13 + line for line in wrap(listed, 100, break_long_words=False, break_on_hyphens=False))
     return [*lines, "", _LEGEND]

@@ -13,8 +13,8 @@ from mcp_warrant.policy.evaluation import Policy
 from mcp_warrant.policy.globs import PathSet, literal, split_fixed
 from mcp_warrant.sandbox.bubblewrap import VIRTUAL
 from mcp_warrant.sandbox.paths import below, holds_home, links_on_the_way, real, within
-from mcp_warrant.sandbox.search import listing, matcher
-from mcp_warrant.secrecy.watch import FileWatch, Stamp
+from mcp_warrant.sandbox.search import Search
+from mcp_warrant.secrecy.watch import Stamp
 
 MAX_MATCHES = 1000
 _EVERYTHING = ("**", "**/*")
@@ -110,12 +110,10 @@ class Access:
             if entry.glob
             and not within(real(entry.base), {real(wider.base) for wider in whole if wider.writable >= entry.writable})
         }
-        self._watch = FileWatch(
-            [entry.base for entry in self._globs], matcher([entry.pattern for entry in self._globs])
-        )
+        self._search = Search([entry.base for entry in self._globs], [entry.pattern for entry in self._globs])
 
     def matches(self) -> Mapping[str, Stamp] | None:
-        return listing(self._watch) if self._globs else None
+        return self._search.matches() if self._globs else None
 
     def paths(self) -> Iterator[tuple[Path, bool]]:
         """What to show, and whether it may be written."""
@@ -136,4 +134,4 @@ class Access:
             yield from ((path, entry.writable) for path in outermost)
 
     def close(self) -> None:
-        self._watch.close()
+        self._search.close()

@@ -6,18 +6,17 @@ import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
-import mcp_warrant
 from mcp_warrant.host.rules import Rules
 from mcp_warrant.policy.globs import split_fixed
 from mcp_warrant.sandbox.bubblewrap import Layout
 from mcp_warrant.sandbox.enter import FREEZE, HIDE, PIN
 from mcp_warrant.sandbox.paths import below, identity, links_on_the_way, real, within
-from mcp_warrant.sandbox.search import listing, matcher
-from mcp_warrant.secrecy.watch import FileWatch, Stamp
+from mcp_warrant.sandbox.search import Search, is_closed
+from mcp_warrant.secrecy.watch import Stamp
 
 _ANY_NAME = "/\x01"
 _STRENGTH = (None, PIN, FREEZE, HIDE)
-_HOST_CODE = (Path(sys.prefix, "bin"), Path(sys.prefix, "lib"), Path(mcp_warrant.__file__).parent)
+_HOST_CODE = (Path(sys.prefix, "bin"), Path(sys.prefix, "lib"), Path(__file__).parents[1])
 
 
 class Covers:
@@ -30,10 +29,10 @@ class Covers:
         fixed = {Path(path) for path, rest in map(split_fixed, folders) if not rest}
         self.named = sorted({*fixed, *searched, *installed})
         """Paths that no search would come across: the rules' own, and the roots of what is shown."""
-        self._watch = FileWatch(self._searched, matcher({*patterns, *folders[: len(patterns)]}))
+        self._search = Search(self._searched, {*patterns, *folders[: len(patterns)]})
 
     def found(self) -> Mapping[str, Stamp]:
-        return listing(self._watch)
+        return self._search.matches()
 
     def needed(self, layout: Layout) -> dict[Path, str]:
         """By real path, with the contents of a covered folder listed too."""
@@ -56,12 +55,13 @@ class Covers:
         return {path: kind for path, kind in kinds.items() if not below(path, private)}
 
     def close(self) -> None:
-        self._watch.close()
+        self._search.close()
 
     def _kind(self, path: Path) -> str | None:
         """A folder is covered if whatever it might hold is."""
-        rules, judged = self._rules, str(path) + (_ANY_NAME if os.path.isdir(path) else "")
-        if rules.private.first_match(judged):
+        rules, is_folder = self._rules, os.path.isdir(path)
+        judged = str(path) + (_ANY_NAME if is_folder else "")
+        if rules.private.first_match(judged) or (is_folder and is_closed(path)):
             return HIDE
         if rules.policy.forbidden(judged) and not self._is_trust_store(path):
             return HIDE
@@ -70,7 +70,9 @@ class Covers:
         return PIN if rules.protected.first_match(str(path)) else None
 
     def _is_trust_store(self, path: Path) -> bool:
-        """Without certifi's public roots, which `*.pem` would hide, a Python server has no TLS."""
+        """Without the roots that certifi holds or a variable names, which `*.pem` would hide, there is no TLS."""
+        if path.suffix == ".pem" and real(path) in self._installed:
+            return True
         return path.parts[-2:] == ("certifi", "cacert.pem") and below(path, self._installed)
 
     def _other_names(self, kinds: Mapping[Path, str]) -> Iterator[tuple[Path, str]]:

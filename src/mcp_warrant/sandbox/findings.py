@@ -89,10 +89,20 @@ def _could_be_created(pattern: str, survey: Survey) -> bool:
     return within(place, writable) or any(path.is_relative_to(place) and path.is_dir() for path in writable)
 
 
+def _reaches_unsearched(pattern: str, survey: Survey) -> bool:
+    fixed, rest = split_fixed(pattern)
+    if not fixed or not rest:
+        return False
+    place, unsearched = real(fixed), survey.layout.mounts().keys() - survey.opened.keys()
+    return any(place in path.parents for path in unsearched) or (rest != "**" and within(place, unsearched))
+
+
 def _about_forbidden(rules: Rules, survey: Survey) -> Iterator[Finding]:
     patterns = rules.policy.forbidden_patterns
     for written, pattern in dict(zip(patterns.written, patterns.patterns, strict=True)).items():
-        if _could_be_created(pattern, survey):
+        if _reaches_unsearched(pattern, survey):
+            yield Finding("forbidden_paths", written, Enforcer.PARTLY, "not applied to system and runtime folders")
+        elif _could_be_created(pattern, survey):
             note = f"matches are hidden, a new one from the next call on; {_NO_CREATION} one"
             yield Finding("forbidden_paths", written, Enforcer.PARTLY, note)
         else:
@@ -138,6 +148,6 @@ def _about_runtime(inside: launch.Inside, access: Access, survey: Survey) -> Ite
     runtime, mounts = inside.runtime, survey.layout.mounts()
     own = {real(path) for path in (*runtime.installed, *runtime.sources, *runtime.named_files)}
     for path in sorted(own & mounts.keys() - {real(path) for path, _ in access.paths()}):
-        yield Finding("runtime", str(path), Enforcer.KERNEL, "readable, as part of the server")
+        yield Finding("runtime", str(path), Enforcer.KERNEL, "readable; installed code is not searched for secrets")
     if inside.package_folder:
         yield Finding("runtime", str(inside.package_folder), Enforcer.KERNEL, "installed at review; read-only")

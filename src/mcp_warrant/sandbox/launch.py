@@ -52,9 +52,11 @@ def own_folder(config: Config, server: str, name: str) -> Path:
 
 def package_of(config: Config, server: str, command: Command) -> packages.Package | None:
     request = read_runner(command.argv)
-    if request is None or _local_program(request, command):
+    if request is None:
         return None
-    return packages.Package(request, command, own_folder(config, server, "packages"), config.folder)
+    package = packages.Package(request, command, own_folder(config, server, "packages"), config.folder)
+    # What was installed at review wins, or a server could plant its own successor in the project.
+    return package if package.is_installed or not _local_program(request, command) else None
 
 
 def inside(config: Config, server: str, command: Command) -> Inside:

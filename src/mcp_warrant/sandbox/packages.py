@@ -38,9 +38,13 @@ class Package:
             shelf / strict_json.digest([request.runner, request.program, *request.options, *request.packages])[-16:]
         )
 
+    @property
+    def is_installed(self) -> bool:
+        return (self.folder / _MANIFEST).exists()
+
     async def install(self) -> None:
         """Does nothing if it is there: the code changes only when the config does."""
-        if (self.folder / _MANIFEST).exists():
+        if self.is_installed:
             return
         draft = Path(tempfile.mkdtemp(dir=self.folder.parent, prefix="installing-"))
         try:
@@ -56,14 +60,15 @@ class Package:
 
     def launch(self) -> tuple[Command, Runtime]:
         """The command as it runs inside, and the interpreter that it needs from outside."""
-        if not (self.folder / _MANIFEST).exists():
+        if not self.is_installed:
             raise WarrantError(f"{' '.join(self._request.packages)} is not installed yet; run `mcp-warrant review`")
         manifest = strict_json.parse((self.folder / _MANIFEST).read_bytes())
         if manifest["version"] != _FORMAT:
             raise WarrantError(f"{self.folder} has format {manifest['version']}, from a newer mcp-warrant; upgrade")
         program = Path(manifest["program"])
-        env = {**self._command.env, "PATH": f"{program.parent}:{self._command.env.get('PATH', os.defpath)}"}
         interpreter = self._tool("node") if self._request.runner == "npx" else self._python(program)
+        path = f"{program.parent}:{interpreter.parent}:{self._command.env.get('PATH', os.defpath)}"
+        env = {**self._command.env, "PATH": path}
         runtime = find_interpreter(interpreter, self._command, self._project)
         return replace(self._command, argv=(str(program), *self._request.arguments), env=env), runtime
 
@@ -87,14 +92,8 @@ class Package:
         tools = [npm, self._tool("node")]
         await self._run(draft, [str(npm), *install, "--", *request.packages], tools, self._registry_settings())
         # A package's own scripts run only now, without the credentials, and only if the user lets them.
-        allowed = (
-            await self._run(
-                draft, [str(npm), "config", "get", "ignore-scripts", *request.options], tools, self._registry_settings()
-            )
-            if _has_scripts(draft)
-            else b""
-        )
-        if allowed.strip() == b"false":
+        ask = [str(npm), "config", "get", "ignore-scripts", *request.options]
+        if _has_scripts(draft) and await self._run(draft, ask, tools, self._registry_settings()) == b"false\n":
             await self._run(draft, [str(npm), "rebuild", *common], tools, ({}, []))
         name = request.program or _default_bin(draft)
         if not os.path.lexists(draft / "node_modules/.bin" / name):

@@ -1,11 +1,14 @@
 """Finding the few paths that match a rule among the many that a project holds."""
 
+import os
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
+from pathlib import Path
 
 from mcp_warrant.core.errors import WarrantError
 from mcp_warrant.policy.globs import PathSet
 from mcp_warrant.secrecy.watch import MOST_ENTRIES, FileWatch, Stamp
+from mcp_warrant.system.changes import FolderChanges
 
 _NOT_PLAIN = re.compile(r"[*?]|[^ -~]")
 _ENDING = 4
@@ -30,11 +33,27 @@ def matcher(patterns: Collection[str]) -> Callable[[str], bool]:
     return matches
 
 
-def listing(watch: FileWatch) -> Mapping[str, Stamp]:
-    found = watch.current()
-    if not watch.complete:
-        raise WarrantError(
-            f"the folders open to the server hold over {MOST_ENTRIES:,} entries, too many to search for secrets; "
-            "narrow `path_allowlist`"
-        )
-    return found
+class Search(FileWatch):
+    def __init__(self, roots: Sequence[Path], patterns: Collection[str]) -> None:
+        super().__init__(roots, matcher(patterns))
+
+    def matches(self) -> Mapping[str, Stamp]:
+        """All of them, or an error."""
+        found = self.current()
+        if not self.complete:
+            raise WarrantError(
+                f"the folders open to the server hold over {MOST_ENTRIES:,} entries, too many to search for secrets; "
+                "narrow `path_allowlist`"
+            )
+        return found
+
+    def _note(self, path: str, stamp: Stamp, changes: FolderChanges) -> bool:
+        """A closed folder counts as a match, since it may hold one."""
+        if stamp.is_folder and is_closed(path):
+            self._found[path] = stamp
+        return super()._note(path, stamp, changes)
+
+
+def is_closed(folder: str | Path) -> bool:
+    """A server could close a folder, wait for the search to pass it by, and open it again."""
+    return not os.access(folder, os.R_OK | os.X_OK)
