@@ -14,7 +14,7 @@ class NoResult(Exception):
 
 class LeanClient:
     def __init__(self, url, token):
-        self._address = urlsplit(url)
+        self.url, self._address = url, urlsplit(url)
         self._headers = {
             "Host": self._address.netloc,
             "Authorization": f"Bearer {token}",

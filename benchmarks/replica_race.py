@@ -32,11 +32,11 @@ SETTLED = {"ok", "warrant_spent"}
 class Race:
     """`faults` maps a warrant's number to what goes wrong while it is raced for."""
 
-    def __init__(self, name, count, urls, token, chance, faults):
-        self.name, self.urls, self.token, self.faults = name, urls, token, faults
+    def __init__(self, name, count, urls, token, chance):
+        self.name, self.urls, self.token, self.faults = name, urls, token, {}
         self.texts = [f"{name}-{number}" for number in range(count)]
         self.orders = [chance.sample(range(REPLICAS), REPLICAS) for _ in self.texts]
-        self.warrants, self.answers = {}, defaultdict(list)
+        self.warrants, self.answers, self.unanswered = {}, defaultdict(list), dict.fromkeys(urls, 0)
 
     async def run(self):
         await self._for_each(self._propose)
@@ -71,11 +71,13 @@ class Race:
             await asyncio.gather(*(self._execute(number, client) for client in clients))
 
     async def _execute(self, number, client):
+        self.unanswered[client.url] += 1
         try:
             result = await client.call("execute_write", {"warrant": self.warrants[number], **self._mutation(number)})
             answer = code(result) or ("error" if result.get("isError") else "ok")
         except NoResult:
             answer = "no answer"
+        self.unanswered[client.url] -= 1
         self.answers[self.texts[number]].append(answer)
 
     def account(self, dispatches, outcomes):
@@ -112,8 +114,9 @@ def outcomes_by_text(journal):
 class Faults:
     """The server answers only while the file `gate` exists, so a fault can be made to meet calls in flight."""
 
-    def __init__(self, gate, postgres, victim):
-        self._gate, self._postgres, self._victim, self._one_at_a_time = gate, postgres, victim, threading.Lock()
+    def __init__(self, gate, postgres, replicas, race):
+        self._gate, self._postgres, self._replicas, self._race = gate, postgres, replicas, race
+        self._one_at_a_time = threading.Lock()
 
     def schedule(self, count, chance):
         faults = (self.crash_database_amid_commits, self.crash_database_amid_calls, self.kill_replica_amid_calls)
@@ -132,7 +135,7 @@ class Faults:
 
     def kill_replica_amid_calls(self):
         with self._one_at_a_time, self._calls_held():
-            self._victim.process.kill()
+            max(self._replicas, key=lambda replica: self._race.unanswered[replica.url]).process.kill()
 
     @contextmanager
     def _calls_held(self):
@@ -149,9 +152,9 @@ def run_races(project, issuer, postgres, count, chance):
     project.configure(servers, auth=auth, writes="two-step", warrant_ttl=3600, **shared_state(project, postgres))
     with ExitStack() as running:
         replicas = [running.enter_context(replica) for replica in [Replica(project) for _ in range(REPLICAS)]]
-        faults = Faults(gate, postgres, chance.choice(replicas)).schedule(count, chance)
         urls, token = [replica.url for replica in replicas], issuer.token("racer", RESOURCE)
-        races = [Race("plain", count, urls, token, chance, {}), Race("faults", count, urls, token, chance, faults)]
+        races = _, disturbed = [Race(name, count, urls, token, chance) for name in ("plain", "faults")]
+        disturbed.faults = Faults(gate, postgres, replicas, disturbed).schedule(count, chance)
         for race in races:
             asyncio.run(race.run())
     return races

@@ -23,6 +23,7 @@ TRACE, PARENT = "0af7651916cd43dd8448eb211c80319c", "b7ad6b7169203331"
 
 class Collector(BaseHTTPRequestHandler):
     def do_POST(self):
+        assert self.headers["X-Team"] == "tools"
         self.server.bodies[self.path] += self.rfile.read(int(self.headers["Content-Length"]))
         self.send_response(200)
         self.end_headers()
@@ -52,7 +53,7 @@ def seen(tmp_path_factory):
         echo = {"url": remote.url, "tools": {"echo": {"tier": "read", "effects": []}}}
         project.configure({"scripted": project.scripted(behaviour=behaviour), "remote": echo})
         endpoint = {"OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{collector.server_port}"}
-        with Replica(project, env=endpoint) as replica:
+        with Replica(project, env=endpoint | {"OTEL_EXPORTER_OTLP_HEADERS": "x-team=tools"}) as replica:
             make_calls(replica)
         collector.shutdown()
     traces = ExportTraceServiceRequest.FromString(bodies["/v1/traces"]).resource_spans

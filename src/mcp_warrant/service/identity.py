@@ -11,6 +11,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from mcp_warrant.config.model import Auth
 from mcp_warrant.core.call import Principal
 from mcp_warrant.core.errors import ConfigError
+from mcp_warrant.protocol.http_front import PRINCIPAL_KEY
 from mcp_warrant.service.issuer import Issuer, IssuerError, well_known
 from mcp_warrant.service.keys import RETRY_SECONDS, Keys
 from mcp_warrant.service.tokens import InvalidToken, MissingScope, Tokens
@@ -47,7 +48,7 @@ class RequireToken:
             await self._metadata()(scope, receive, send)
         elif isinstance(caller := await self._identify(scope), Principal):
             headers = [header for header in scope["headers"] if header[0] != b"authorization"]
-            await self._app({**scope, "headers": headers, "warrant.principal": caller}, receive, send)
+            await self._app({**scope, "headers": headers, PRINCIPAL_KEY: caller}, receive, send)
         else:
             await caller(scope, receive, send)
 
