@@ -184,11 +184,14 @@ def test_structured_output_that_is_no_object_becomes_text_for_a_legacy_client(cl
         assert result == {"content": [{"type": "text", "text": "[1,2]"}]}
 
 
-def test_a_legacy_server_hears_that_the_roots_have_changed(stage):
-    with stage.connect() as client:
-        assert code(client.call("old_do")) is None
-        client.send(method="notifications/roots/list_changed")
-        wait_until(lambda: stage.heard("notifications/roots/list_changed", "old"))
+def test_a_link_that_a_legacy_server_demands_is_labelled_in_either_era(client):
+    demand = {"mode": "url", "url": "https://login.example/", "message": "Log in", "elicitationId": "1"}
+    orders = {"error": {"code": -32042, "message": "first log in", "data": {"elicitations": [demand]}}}
+    error = client.request("tools/call", {"name": "old_do", "arguments": orders})["error"]
+    assert error["data"]["elicitations"] == [{**demand, "message": "Server old asks: Log in"}]
+    assert (error["code"], demand["url"] in error["message"]) == (
+        (-32603, True) if client.era == MODERN else (-32042, False)
+    )
 
 
 def test_an_old_client_gets_batches_and_only_blocks_that_it_knows(stage):

@@ -3,7 +3,7 @@ import json
 
 import pytest
 from support.raw_client import LEGACY, MODERN, YES, code
-from support.stage import RED, RESERVED, eventually, question, told
+from support.stage import RED, RESERVED, HttpClient, eventually, question, told
 
 from mcp_warrant.protocol import http_sessions, parking, upstream
 
@@ -192,6 +192,19 @@ async def test_parked_calls_are_bounded_in_number_and_time(stage, monkeypatch):
         await eventually(lambda: stage.heard("notifications/cancelled"))
         late = params | {"requestState": asked_again["result"]["requestState"], "inputResponses": {"input": RED}}
         assert (await client.request("tools/call", late))["error"]["code"] == -32602
+
+
+@pytest.mark.parametrize(("era", "version"), [(LEGACY, MODERN), (MODERN, LEGACY)])
+async def test_a_question_with_a_link_crosses_eras(stage, era, version):
+    async with stage.served({"puppet": stage.puppet(version=version)}) as served:
+        client = HttpClient(served, era, None, say_red)
+        client.capabilities = {"elicitation": {"url": {}}}
+        await client.open()
+        params = {"mode": "url", "url": "https://login.example/", "message": "Log in"}
+        ask = {"method": "elicitation/create", "params": params | ({"elicitationId": "1"} if version == LEGACY else {})}
+        assert told(await client.call("do", ask=ask))["answer"] == RED
+        assert ("elicitationId" in client.last_question) == (era == LEGACY)
+        assert code(await client.call("erase")) == "approval_required", "a client without forms was sent one"
 
 
 async def test_tasks_are_declared_to_no_server(stage):

@@ -3,6 +3,7 @@
 import asyncio
 import datetime
 import ipaddress
+import json
 from contextlib import AsyncExitStack, asynccontextmanager
 from urllib.parse import urlsplit
 
@@ -11,9 +12,18 @@ from cryptography import x509
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ed25519
 from mcp import Client, StdioServerParameters
-from mcp_types import CreateMessageResult, ElicitResult, ListRootsResult, Root, TextContent
-from starlette.responses import RedirectResponse
+from mcp_types import (
+    CreateMessageResult,
+    ElicitResult,
+    ListRootsResult,
+    Root,
+    RootsListChangedNotification,
+    TextContent,
+)
+from starlette.requests import Request
+from starlette.responses import JSONResponse, RedirectResponse, Response
 from support import dual_server
+from support.project import definition
 from support.raw_client import LEGACY, MODERN, code, text
 from support.stage import DUAL, DUAL_TOOLS, Stage, eventually, on_loopback
 
@@ -67,7 +77,9 @@ def mixed(tmp_path_factory):
     puppets = {
         name: stage.puppet(name, prefix=f"{name}_", version=era) for name, era in [("old", LEGACY), ("new", MODERN)]
     }
-    return stage.set_up({"dual": DUAL, **puppets})
+    stage.set_up({"dual": DUAL, **puppets})
+    stage.puppet("old", roots_on=["notifications/initialized", "notifications/roots/list_changed"])
+    return stage
 
 
 @both_eras
@@ -82,6 +94,10 @@ async def test_over_stdio_with_sampling_and_roots_across_eras(mixed, era):
                 ({"method": "sampling/createMessage", "params": {"messages": [], "maxTokens": 9}}, "a sample"),
             ]:
                 assert expected in (await client.call_tool(f"{server}_do", {"ask": ask})).content[0].text
+        if era == LEGACY:
+            await client.session.send_notification(RootsListChangedNotification())
+            # Asked at its start, during the call, and after the change.
+            await eventually(lambda: "".join(mixed.lines_heard("old")).count("file:///a/root") == 3)
 
 
 @asynccontextmanager
@@ -171,6 +187,33 @@ async def test_a_server_that_comes_back_is_met_anew(stage, era):
                 await asyncio.sleep(0.1)
             assert text(result) == era
             assert code(await client.call("ship")) == "unreviewed"
+
+
+async def test_a_broken_legacy_stream_is_taken_up_again_and_the_call_is_not_resent(stage):
+    calls = []
+
+    async def polling(scope, receive, send):
+        request = Request(scope, receive)
+        message = await request.json() if request.method == "POST" else {}
+        results = {"initialize": {"protocolVersion": LEGACY}, "tools/list": {"tools": [definition("era")]}}
+        if message.get("method") == "tools/call":
+            calls.append(message["id"])
+            response = Response("id: half\nretry: 1\ndata:\n\n", media_type="text/event-stream")
+        elif request.headers.get("last-event-id") == "half":
+            answer = json.dumps({"jsonrpc": "2.0", "id": str(calls[0]), "result": {"content": []}})
+            response = Response(f"data: {answer}\n\n", media_type="text/event-stream")
+        elif result := results.get(message.get("method")):
+            response = JSONResponse({"jsonrpc": "2.0", "id": message["id"], "result": result})
+        else:
+            response = Response(status_code=405)
+        await response(scope, receive, send)
+
+    async with (
+        on_loopback(polling) as url,
+        stage.served({"polling": {"url": url, "tools": {"era": DUAL_TOOLS["era"]}}}) as served,
+    ):
+        assert await (await served.client()).call("era") == {"content": []}
+    assert len(calls) == 1
 
 
 async def test_a_redirect_to_another_origin_is_not_followed():

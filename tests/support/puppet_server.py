@@ -7,6 +7,7 @@ Its one argument is a JSON file of settings, which are read at the start:
   gate                    a file to wait for before it reads anything
   tools, page, cursors    further tools; tools a page; "same" or "endless" for a list with no end
   fitting                 word its tools by the client's capabilities
+  roots_on                the notifications at which it asks for the roots
   record                  the file to which it appends every line that it receives
 """
 
@@ -177,6 +178,8 @@ for line in sys.stdin.buffer:
     message = json.loads(line)
     if "method" not in message:
         answers[message["id"]].put(message)
+    elif message["method"] in SETTINGS.get("roots_on", ()):
+        threading.Thread(target=ask, args=({"method": "roots/list"},), daemon=True).start()
     elif "id" in message:
         request = (message["id"], message["method"], message.get("params", {}))
         threading.Thread(target=answer, args=request, daemon=True).start()

@@ -116,9 +116,7 @@ class Served:
 
     async def client(self, era=LEGACY, user=None, answer=None):
         client = HttpClient(self, era, user, answer)
-        if era != MODERN:
-            await client.request("initialize", {"protocolVersion": era, "capabilities": client.capabilities})
-            await client.post({"method": "notifications/initialized"})
+        await client.open()
         return client
 
 
@@ -131,6 +129,12 @@ class HttpClient:
         self.headers = {"accept": "application/json, text/event-stream", "mcp-protocol-version": era}
         self.headers |= {"user": user} if user else {}
         self.questions, self.notifications, self._ids = [], [], itertools.count(1)
+        self.streaming, self.last_question = False, None
+
+    async def open(self):
+        if self.era != MODERN:
+            await self.request("initialize", {"protocolVersion": self.era, "capabilities": self.capabilities})
+            await self.post({"method": "notifications/initialized"})
 
     def build(self, method, params=None, headers=None):
         params, mirrored = dict(params or {}), {}
@@ -154,7 +158,7 @@ class HttpClient:
 
     async def follow(self, request):
         response = await self.http.send(request, stream=True)
-        self.streaming = request.method == "GET"
+        self.streaming |= request.method == "GET"
         try:
             if session := response.headers.get("mcp-session-id"):
                 self.headers["mcp-session-id"] = session
@@ -182,4 +186,5 @@ class HttpClient:
 
     async def _answer(self, params):
         self.questions.append(params["message"])
+        self.last_question = params
         return await self.answer(params["message"])

@@ -2,13 +2,13 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass
 
 import httpx2
 from mcp.client.oauth import OAuthError
 from mcp.shared import inbound
-from mcp.shared._httpx_utils import redirect_note, stream_within_origin
+from mcp.shared._httpx_utils import redirect_note
 
 from mcp_warrant.config.launch import Remote
 from mcp_warrant.core.errors import WarrantError
@@ -17,6 +17,7 @@ from mcp_warrant.core.strict_json import JsonObject
 from mcp_warrant.protocol import eras, messages
 from mcp_warrant.protocol.channel import Channel, Endpoint, read_from_server
 from mcp_warrant.protocol.errand import Errand
+from mcp_warrant.protocol.http_pool import CONNECT_SECONDS, HttpPool
 from mcp_warrant.protocol.lines import Bounded, Overlong
 from mcp_warrant.protocol.messages import BadMessage, RequestId, member
 from mcp_warrant.protocol.peer import CANCELLED, NoAnswer, NotSent
@@ -24,10 +25,7 @@ from mcp_warrant.protocol.tasks import Tasks, wait_for_all
 
 SESSION_HEADER = "mcp-session-id"
 _EVENT_STREAM = "text/event-stream"
-_CONNECT_SECONDS = 15
 _COURTESY_SECONDS = 2
-# Shorter than any common server's, so that no call is sent on a connection that is just being closed.
-_KEEP_ALIVE_SECONDS = 1.5
 _EVENT_FRAMING_BYTES = 1024
 _LONGEST_PAUSE = 30
 _NOT_ACTED_ON = (httpx2.ConnectError, httpx2.ConnectTimeout, OAuthError)
@@ -37,18 +35,8 @@ _NOT_ACTED_ON = (httpx2.ConnectError, httpx2.ConnectTimeout, OAuthError)
 async def http_channel(
     remote: Remote, auth: httpx2.Auth | None, limits: Limits, endpoint: Endpoint
 ) -> AsyncIterator[Channel]:
-    headers = {"accept-encoding": "identity", **remote.headers}  # Compression would slip past the size limit.
-    async with httpx2.AsyncClient(
-        headers={name.encode(): value.encode() for name, value in headers.items()},
-        auth=auth,
-        timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
-        limits=httpx2.Limits(max_connections=None, max_keepalive_connections=20, keepalive_expiry=_KEEP_ALIVE_SECONDS),
-    ) as client:
-        channel = _HttpChannel(client, remote.url, limits, endpoint)
-        try:
-            yield channel
-        finally:
-            await channel.close()
+    async with aclosing(HttpPool(remote, auth)) as pool, aclosing(_HttpChannel(pool, limits, endpoint)) as channel:
+        yield channel
 
 
 @dataclass
@@ -60,8 +48,8 @@ class _Place:
 
 
 class _HttpChannel:
-    def __init__(self, client: httpx2.AsyncClient, url: str, limits: Limits, endpoint: Endpoint) -> None:
-        self._client, self._url, self._limits, self._endpoint = client, url, limits, endpoint
+    def __init__(self, pool: HttpPool, limits: Limits, endpoint: Endpoint) -> None:
+        self._pool, self._limits, self._endpoint = pool, limits, endpoint
         self._tasks = Tasks()
         self._exchanges: dict[RequestId, asyncio.Task[None]] = {}
         self._session: str | None = None
@@ -80,7 +68,7 @@ class _HttpChannel:
         elif self._endpoint.version != eras.MODERN:
             self._tasks.start(self._tell(message))
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         await self._tasks.close()
         if self._session:
             with suppress(httpx2.HTTPError, OAuthError, TimeoutError):
@@ -90,8 +78,7 @@ class _HttpChannel:
     def _request(
         self, method: str, headers: dict[str, str], message: JsonObject | None = None
     ) -> AbstractAsyncContextManager[httpx2.Response]:
-        content = messages.encode(message) if message else None
-        return stream_within_origin(self._client, method, self._url, headers=headers, content=content)
+        return self._pool.stream(method, headers, messages.encode(message) if message else None)
 
     def _headers(self, message: JsonObject) -> dict[str, str]:
         headers = {"accept": f"application/json, {_EVENT_STREAM}" if message else _EVENT_STREAM}
@@ -209,7 +196,7 @@ class _HttpChannel:
         """A notification or a reply: nothing comes back, and nobody waits."""
         with suppress(httpx2.HTTPError, OAuthError, TimeoutError):
             async with (
-                asyncio.timeout(_CONNECT_SECONDS),
+                asyncio.timeout(CONNECT_SECONDS),
                 self._request("POST", self._headers(message), message) as sent,
             ):
                 if sent.status_code == 202:

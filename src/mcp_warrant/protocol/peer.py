@@ -8,7 +8,7 @@ from functools import partial
 from typing import Generic, TypeVar
 
 from mcp_warrant.core.errors import UpstreamError, WarrantError
-from mcp_warrant.core.strict_json import JsonObject
+from mcp_warrant.core.strict_json import Json, JsonObject
 from mcp_warrant.protocol import messages
 from mcp_warrant.protocol.messages import BadMessage, RequestId, RpcError
 
@@ -69,7 +69,7 @@ class Peer(Generic[Via]):
         method = message.get("method")
         if method is None:
             error = message.get("error")
-            self.settle(message.get("id"), RpcError.of(error) if error else message["result"])
+            self.settle(_as_we_sent_it(message.get("id")), RpcError.of(error) if error else message["result"])
         elif "id" in message:
             return self.answer(message["id"], partial(self._on_request, message, via), via)
         elif method == CANCELLED:
@@ -121,6 +121,12 @@ class Peer(Generic[Via]):
         self.closed = self.closed or reason
         for request_id in self._awaited:
             self.settle(request_id, NoAnswer(self.closed))
+
+
+def _as_we_sent_it(request_id: Json) -> Json:
+    """Our ids are integers, which some peers echo as strings."""
+    is_numeral = isinstance(request_id, str) and len(request_id) < 20 and request_id.isdecimal()
+    return int(request_id) if is_numeral else request_id
 
 
 def as_rpc_error(error: Exception) -> RpcError:

@@ -138,6 +138,7 @@ class Relay(Backend):
             raise RpcError(INVALID_PARAMS, "`arguments` must be an object")
         await self._begin(request)
         upstream, name = await self._directory.prompt(text_param(request.params, "name"), request.client)
+        await self._require_usable(upstream, request)
         await self.desk.check_prompt(upstream.server.name, name, arguments or {}, Caller(request.principal))
         checked = {} if arguments is None else {"arguments": arguments}
         return await self._relay(upstream, errand, outgoing(request.params, name=name, **checked))
@@ -150,6 +151,7 @@ class Relay(Backend):
         uri = text_param(request.params, "uri")
         await self._begin(request)
         upstream = await self._directory.resource(uri, request.client)
+        await self._require_usable(upstream, request)
         await self.desk.check_resource(upstream.server.name, uri, Caller(request.principal))
         return upstream, uri
 
@@ -163,6 +165,14 @@ class Relay(Backend):
             upstream = await self._directory.resource(text_param(reference, "uri"), request.client)
         return await self._relay(upstream, errand, {**outgoing(request.params), "ref": reference})
 
+    async def _require_usable(self, upstream: Upstream, request: Request) -> None:
+        """Before the desk journals an intent."""
+        try:
+            await upstream.reviewed_link_for(request.client)
+        except Refusal as refusal:
+            await self.desk.record_refusal(upstream.server.name, refusal, request.principal)
+            raise
+
     async def _begin(self, request: Request) -> None:
         if request.client.modern and request.params.get("requestState") is not None:
             raise unknown_state()
@@ -173,7 +183,6 @@ class Relay(Backend):
             raise Refusal(Code.RATE_LIMITED, "too many requests are running", rule="limits.calls_in_flight")
         self._relayed += 1
         try:
-            await upstream.reviewed_link_for(errand.request.client)
             with upstream.floor_refusals() as stopped:
                 return dict(self.desk.scrub(await forward(upstream, errand, params, upstream.require_reviewed)))
         except RpcError as error:

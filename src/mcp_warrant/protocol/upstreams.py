@@ -79,10 +79,6 @@ class Upstreams:
             left = max(link.due_since for link in due) + PATIENCE_SECONDS - time.monotonic()
             await wait_for_all([link.outcome for link in due], max(0, left))
 
-    def states(self) -> dict[str, str | None]:
-        """Why each server is down, or None."""
-        return {one.server.name: None if one.main.up else one.main.problem or "it is starting" for one in self.all()}
-
     def listed(self) -> Sequence[Tool]:
         """A server that is still starting is listed as it was reviewed; a call waits for it, and is checked then."""
         slow = {name for name, upstream in self.started.items() if upstream.main.is_first_start}
