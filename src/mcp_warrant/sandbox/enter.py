@@ -6,7 +6,6 @@ little, to start quickly, and nothing once it stands among the server's files. T
 
 import _socket
 import ctypes
-import fcntl
 import marshal
 import os
 import stat
@@ -23,10 +22,10 @@ _NS_GET_USERNS = 0xB701
 _OPEN_TREE, _MOVE_MOUNT, _MOUNT_SETATTR = 428, 429, 442
 _CLONE_TREE, _AT_EMPTY_PATH, _AT_RECURSIVE, _BOTH_PATHS_EMPTY = 0x1, 0x1000, 0x8000, 0x44
 _READ_ONLY = (ctypes.c_uint64 * 4)(1, 0, 0, 0)
-_libc = ctypes.CDLL(None, use_errno=True)
 
 
-def _checked(result: int) -> int:
+def _call(function: str, *arguments: object) -> int:
+    result: int = getattr(ctypes.CDLL(None, use_errno=True), function)(*arguments)
     if result < 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
     return result
@@ -34,12 +33,12 @@ def _checked(result: int) -> int:
 
 def _join(process: int) -> None:
     mounts, network = (os.open(f"ns/{kind}", os.O_RDONLY, dir_fd=process) for kind in ("mnt", "net"))
-    owner = fcntl.ioctl(mounts, _NS_GET_USERNS)
+    owner = _call("ioctl", mounts, ctypes.c_ulong(_NS_GET_USERNS))
     # bubblewrap leaves the owning user namespace for a powerless one when it has finished mounting.
     while os.path.samestat(os.fstat(owner), os.stat("ns/user", dir_fd=process)):
         time.sleep(0.001)
     for namespace in (owner, network, mounts):
-        _checked(_libc.setns(namespace, 0))
+        _call("setns", namespace, 0)
 
 
 def _hand_over_port(channel: int) -> None:
@@ -51,7 +50,7 @@ def _hand_over_port(channel: int) -> None:
 
 
 def _make_read_only(mount: int, flags: int) -> None:
-    _checked(_libc.syscall(_MOUNT_SETATTR, mount, b"", flags, _READ_ONLY, ctypes.c_size_t(ctypes.sizeof(_READ_ONLY))))
+    _call("syscall", _MOUNT_SETATTR, mount, b"", flags, _READ_ONLY, ctypes.c_size_t(ctypes.sizeof(_READ_ONLY)))
 
 
 def _unlock_root() -> None:
@@ -63,9 +62,9 @@ def _bind(source: str, target: str) -> None:
     """Mount `source` on `target`, read-only from the first instant, following a link at neither end."""
     ends = [os.open(path, os.O_PATH | os.O_NOFOLLOW) for path in (source, target)]
     whole = _AT_EMPTY_PATH | _AT_RECURSIVE
-    tree = _checked(_libc.syscall(_OPEN_TREE, ends[0], b"", _CLONE_TREE | whole))
+    tree = _call("syscall", _OPEN_TREE, ends[0], b"", _CLONE_TREE | whole)
     _make_read_only(tree, whole)
-    _checked(_libc.syscall(_MOVE_MOUNT, tree, b"", ends[1], b"", _BOTH_PATHS_EMPTY))
+    _call("syscall", _MOVE_MOUNT, tree, b"", ends[1], b"", _BOTH_PATHS_EMPTY)
     for descriptor in (tree, *ends):
         os.close(descriptor)
 
