@@ -239,6 +239,23 @@ async def test_ask_overwrite_lets_a_new_file_pass_but_only_for_the_first_of_two_
     assert len(bench.ran) == 1
 
 
+@pytest.mark.parametrize("path", ["missing/../notes.txt", "notes.txt ", "notes.txt/", "e\u0301/\u00e9"])
+async def test_a_file_under_another_spelling_is_not_new_and_its_diff_is_shown(bench, path):
+    bench.change("store", ask=Ask.OVERWRITE)
+    bench.project.write("\u00e9/e\u0301", "second line\n")
+    shown = await bench.operator.approval(await held(bench, {"path": path, "text": ""}))
+    assert "\n-second line" in shown.details
+    assert bench.ran == []
+
+
+async def test_a_glob_is_new_only_while_it_matches_nothing(bench):
+    bench.change("store", ask=Ask.OVERWRITE)
+    await held(bench, {"path": "*.txt", "text": ""})
+    assert bench.ran == []
+    for path in ("[id].txt", "missing/../fresh.txt"):
+        assert code(await bench.call("store", {"path": path, "text": ""})) is None
+
+
 async def test_pending_questions_are_limited_for_each_principal(unopened):
     async with unopened.open(limits=Limits(pending_approvals=2)) as bench:
         await bench.call("store", {"path": "declined", "text": ""}, person=Person(Answer.NO))

@@ -73,10 +73,10 @@ async def test_a_deny_asks_nobody_and_warnings_fold_into_one_question(unopened):
 
 async def test_a_moved_folder_is_judged_by_what_it_holds_and_where_that_lands(bench):
     bench.add("move", "reversible", MOVE, *MOVING)
-    for name in ("certs/sub/site.pem", "staged/mcp.json", "plain/a.txt", ".git/hooks/pre-commit"):
+    for name in ("certs/sub/site.pem", "staged/mcp.json", "plain/a.txt", ".git/hooks/pre-commit", "cl\u00e9s/a.pem"):
         bench.project.write(name, "")
     (bench.root / ".vscode").mkdir()
-    holding = [("certs", "moved"), (".git", "old"), (".", "elsewhere")]
+    holding = [("certs", "moved"), (".git", "old"), (".", "elsewhere"), ("cle\u0301s", "moved")]
     for source, destination in (*holding, ("staged", ".cursor"), ("staged/mcp.json", ".vscode")):
         result = await bench.call("move", {"source": source, "destination": destination})
         assert code(result) == "effect_denied", source

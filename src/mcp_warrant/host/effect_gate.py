@@ -28,9 +28,8 @@ class EffectGate:
 
     def judge(self, touches: Sequence[Touch]) -> list[Finding]:
         findings = [finding for touch in dict.fromkeys(touches) for finding in self._touch(touch)]
-        moved = written_files(touches)
-        sources = [touch.target for touch in touches if not touch.effect.within and touch.kind is EffectKind.FILE_READ]
-        return findings + list(_objections(self._folders(moved, sources)))
+        read = [touch.target for touch in touches if not touch.effect.within and touch.kind is EffectKind.FILE_READ]
+        return findings + list(_objections(self._folders(written_files(touches), read)))
 
     def _touch(self, touch: Touch) -> Iterator[Finding]:
         content = "\n".join(touch.contents) if touch.contents else None
@@ -76,7 +75,7 @@ class EffectGate:
         if not targets:
             return
         destinations = {os.path.realpath(touch.target) for touch in written if not touch.effect.removes}
-        sources = {os.path.realpath(path): EffectKind.FILE_READ for path in read}
+        sources = {os.path.realpath(each): EffectKind.FILE_READ for path in read for each in paths.meanings(path)}
         # Replacing a folder takes what it holds as surely as deleting it does.
         sources |= dict.fromkeys(targets, EffectKind.FILE_WRITE)
         for folder in filter(os.path.isdir, sorted(destinations)):

@@ -49,10 +49,31 @@ def _from_file_uri(uri: str) -> str:
 
 def forms(path: str) -> list[str]:
     """An absolute path as written, then as each kind of server resolves it."""
-    spellings = [path, os.path.normpath(path), path.rstrip(" \t\r\n\"'")]
-    if not path.isascii():
-        spellings += [unicodedata.normalize("NFC", path), unicodedata.normalize("NFD", path)]
-    return list(dict.fromkeys([spellings[1], *map(os.path.realpath, dict.fromkeys(spellings))]))
+    return list(dict.fromkeys([os.path.normpath(path), *map(os.path.realpath, [path, *_respellings(path)])]))
+
+
+def meanings(path: str) -> list[str]:
+    """The path, and each existing file that a server could take it for: `missing/../a` is new only to the kernel."""
+    existing = list(filter(os.path.lexists, _respellings(path)))
+    return list({os.path.realpath(each): each for each in (path, *existing)}.values()) if existing else [path]
+
+
+def _respellings(path: str) -> list[str]:
+    """Servers resolve `..` as text, trim, or look for a name in its other Unicode form."""
+    tidy = os.path.normpath(path)
+    return [each for each in dict.fromkeys([tidy, path.rstrip(" \t\r\n\"'"), _as_on_disk(tidy)]) if each != path]
+
+
+def _as_on_disk(path: str) -> str:
+    if path.isascii():
+        return path
+    names = path.split(os.sep)
+    for index, name in enumerate(names):
+        if not name.isascii():
+            folder = os.sep.join(names[:index]) + os.sep
+            equivalents = (name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name))
+            names[index] = next((each for each in equivalents if os.path.lexists(folder + each)), name)
+    return os.sep.join(names)
 
 
 def is_under(path: str, folder: str) -> bool:

@@ -6,7 +6,7 @@ can pass for the other.
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 from mcp_warrant.core import strict_json
@@ -14,6 +14,7 @@ from mcp_warrant.core.call import Call
 from mcp_warrant.core.effects import WRITING_KINDS, EffectKind, Touch
 from mcp_warrant.core.limits import Limits
 from mcp_warrant.core.text import visible
+from mcp_warrant.host import paths
 from mcp_warrant.host.preview_diff import unified
 from mcp_warrant.host.preview_state import COMPARED_BYTES, Found, State, state_of
 
@@ -47,7 +48,8 @@ def preview(call: Call, touches: Sequence[Touch], limits: Limits) -> Preview:
     sections = [_Section("The tool's own preview:", _quoted(own))] if own else []
     sections += _file_sections(states)
     sections += [_command(touch) for touch in touches if touch.kind is EffectKind.SHELL_COMMAND]
-    return Preview(_laid_out(sections), _basis(own, states), _only_new_files(touches, states))
+    only_new = all(state.found is Found.NOTHING for _, state in states) and _only_new_files(touches, limits)
+    return Preview(_laid_out(sections), _basis(own, states), only_new)
 
 
 def basis_of(call: Call, touches: Sequence[Touch], limits: Limits) -> str:
@@ -55,7 +57,9 @@ def basis_of(call: Call, touches: Sequence[Touch], limits: Limits) -> str:
 
 
 def written_files(touches: Sequence[Touch]) -> list[Touch]:
-    return [touch for touch in touches if touch.kind in WRITING_KINDS and not touch.effect.within]
+    """One touch for each file that a written path could mean."""
+    written = [touch for touch in touches if touch.kind in WRITING_KINDS and not touch.effect.within]
+    return [replace(touch, target=path) for touch in written for path in paths.meanings(touch.target)]
 
 
 def _own_preview(call: Call) -> str | None:
@@ -75,15 +79,13 @@ def _basis(own: str | None, states: list[tuple[Touch, State]]) -> str:
     return strict_json.digest([own, *(state.digest() for _, state in states)])
 
 
-def _only_new_files(touches: Sequence[Touch], states: list[tuple[Touch, State]]) -> bool:
-    """A command, or work inside an existing folder, can change files that are not named."""
-    unnamed = any(
-        touch.kind is EffectKind.SHELL_COMMAND
-        or (touch.kind in WRITING_KINDS and touch.effect.within and os.path.lexists(touch.target))
-        for touch in touches
-    )
-    writes = any(touch.kind in WRITING_KINDS for touch in touches)
-    return writes and not unnamed and all(state.found is Found.NOTHING for _, state in states)
+def _only_new_files(touches: Sequence[Touch], limits: Limits) -> bool:
+    """A command, a glob, or work inside an existing folder, can change files that are not named."""
+    written = [touch for touch in touches if touch.kind in WRITING_KINDS]
+    explorer = paths.Explorer(limits.folder_entries)
+    reached = (path for touch in written for path in (*paths.meanings(touch.target), *explorer.matches(touch.target)))
+    runs = any(touch.kind is EffectKind.SHELL_COMMAND for touch in touches)
+    return bool(written) and not runs and not any(map(os.path.lexists, reached))
 
 
 def _file_sections(states: list[tuple[Touch, State]]) -> Iterator[_Section]:
