@@ -161,6 +161,8 @@ async def test_protect_replaces_the_default_list_but_never_the_hosts_own_files(u
         ("https://docs.exa\tmple/", "ambiguous_url"),
         ("https://a b@docs.example/", "ambiguous_url"),
         ("https://a@b@docs.example/", "ambiguous_url"),
+        ("git@docs.example:x@other.example/", "ambiguous_url"),
+        ("https://docs.example:99999/", "ambiguous_url"),
         ("https://docs%2eexample/", "ambiguous_url"),
         ("https:docs.example", "ambiguous_url"),
         ("https:///docs.example", "ambiguous_url"),

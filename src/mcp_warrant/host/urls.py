@@ -33,15 +33,21 @@ def host_of(url: str) -> str:
     written = authority[1]
     if "\\" in written or " " in written or not written.isprintable() or written.count("@") > 1:
         raise ValueError("parsers disagree on a host with a backslash, a space, a control character or a second @")
-    # As https, so that a host under any scheme gets the same normal form.
-    whatwg: str = ada_url.URL(f"https://{written}/").hostname
-    if _by_rfc_3986(written) != whatwg:
+    try:
+        # As https, so that a host under any scheme gets the same normal form.
+        whatwg: str = ada_url.URL(f"https://{written}/").hostname
+        agreed = _by_rfc_3986(written) == whatwg
+    except ValueError:
+        raise ValueError("its host or port is not valid") from None
+    if not agreed:
         raise ValueError(f"parsers disagree on its host; write it as {whatwg}")
     return whatwg.removesuffix(".")
 
 
 def _with_scheme(url: str) -> str:
     if remote := _SCP_STYLE.match(url):
+        if "@" in url[remote.end() :].partition("/")[0]:
+            raise ValueError("git reads one host in it, and a web client another")
         return f"ssh://{remote[1]}/"
     return url if _SCHEME.match(url) else "https://" + url.removeprefix("//")
 
