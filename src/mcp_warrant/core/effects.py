@@ -47,12 +47,12 @@ class Effect:
     def __post_init__(self) -> None:
         if self.kind not in tuple(EffectKind):
             raise ConfigError(f"unknown effect kind {self.kind!r}; the kinds are {', '.join(EffectKind)}")
-        for path in self.named_arguments:
+        for path in arguments_of(self):
             steps(path)
 
-    @property
-    def named_arguments(self) -> tuple[str, ...]:
-        return tuple(path for path in (self.arg, self.content, self.base, self.replaces) if path is not None)
+
+def arguments_of(effect: Effect) -> list[str]:
+    return [path for path in (effect.arg, effect.content, effect.base, effect.replaces) if path is not None]
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from urllib.parse import unquote
 
 from mcp_warrant.config.model import ToolOverride
 from mcp_warrant.core.argument_path import EACH, Place, steps
+from mcp_warrant.core.effects import arguments_of
 from mcp_warrant.core.strict_json import Json, JsonObject
 from mcp_warrant.core.text import excerpt
 from mcp_warrant.policy.section import suggestion
@@ -19,7 +20,7 @@ def unknown_arguments(override: ToolOverride, input_schema: JsonObject) -> Itera
     named: list[tuple[Place, Steps]] = [
         (("effects", index), steps(path))
         for index, effect in enumerate(override.effects or ())
-        for path in effect.named_arguments
+        for path in arguments_of(effect)
     ]
     named += _named_by(override.only_if, ("only_if",), ())
     named += _named_by(override.ask_unless, ("ask_unless",), ())
