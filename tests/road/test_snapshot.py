@@ -12,6 +12,7 @@ from mcp_warrant.core.refusal import Code, Refusal
 
 pytestmark = pytest.mark.anyio
 
+DRAFT_4, DRAFT_7 = "http://json-schema.org/draft-04/schema#", "http://json-schema.org/draft-07/schema#"
 INTEGER, NUMBER = {"type": "integer"}, {"type": "number"}
 ITEM = {"type": "object", "properties": {"n": INTEGER, "label": STRING}}
 NESTED = {"properties": {"items": {"type": "array", "items": {"$ref": "#/$defs/item"}}}, "$defs": {"item": ITEM}}
@@ -84,7 +85,7 @@ async def test_arguments_are_mended_only_where_that_is_exact(bench, schema, sent
         (of(t={"prefixItems": [ITEM]}), {"t": [{"hidden": 1}]}, "t[0].hidden"),
         ({"patternProperties": {"^x-": STRING}}, {"y": "1"}, "no argument named y"),
         ({"additionalProperties": ITEM}, {"a": {"hidden": 1}}, "a.hidden"),
-        ({"$schema": "http://json-schema.org/draft-07/schema#", **of(t={"items": [INTEGER]})}, {"t": ["a"]}, "t[0]"),
+        ({"$schema": DRAFT_7, **of(t={"items": [INTEGER]})}, {"t": ["a"]}, "t[0]"),
     ],
 )
 async def test_other_arguments_are_refused_with_their_place(bench, schema, sent, named):
@@ -186,3 +187,24 @@ async def test_an_unknown_tool_is_an_error_and_is_journaled(bench):
         await bench.call("invented", {"a": 1})
     (entry,) = await bench.journal()
     assert (entry["event"], entry["tool"], entry["rule"]) == ("refusal", "invented", "unknown_tool")
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"$id": "https://schemas.example/s", **of(a={"$ref": "#/$defs/item"}), "$defs": {"item": ITEM}},
+        {"$id": "urn:example:s", **of(a={"$ref": "#/$defs/item"}), "$defs": {"item": ITEM}},
+        {"$id": "folder/s", **of(a={"$ref": "item"}), "$defs": {"item": {"$id": "item", **ITEM}}},
+        {**of(a={"$ref": "Item"}), "$defs": {"item": {"$id": "Item", **ITEM}}},
+        {**of(a={"$ref": "#item"}), "$defs": {"item": {"$anchor": "item", **ITEM}}},
+        of(a={"$id": "https://schemas.example/a", "$ref": "#/$defs/item", "$defs": {"item": ITEM}}),
+        {"$schema": DRAFT_4, "id": "s", **of(a={"$ref": "#/definitions/item"}), "definitions": {"item": ITEM}},
+        {"$schema": DRAFT_7, **of(a={"$ref": "#item"}), "definitions": {"item": {"$id": "#item", **ITEM}}},
+        {"$schema": DRAFT_7, "dependencies": {"a": of(a=ITEM), "b": ["a"]}},
+    ],
+)
+async def test_every_kind_of_local_reference_names_its_arguments(bench, schema):
+    bench.add("probe", "read", schema)
+    assert "no argument named a.hidden" in text(await bench.call("probe", {"a": {"hidden": 1}}))
+    assert code(await bench.call("probe", {"a": {"n": "1"}})) is None
+    assert bench.ran == [("probe", {"a": {"n": 1}})]

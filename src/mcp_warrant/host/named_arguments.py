@@ -1,14 +1,15 @@
 """Which arguments a schema names. JSON Schema lets others through by default; a guard can't."""
 
 from dataclasses import dataclass, field
+from urllib.parse import urljoin
 
 import jsonschema_rs
 
 from mcp_warrant.core.argument_path import Place
 from mcp_warrant.core.strict_json import Json, JsonObject
-from mcp_warrant.registry.schemas import compile_schema
+from mcp_warrant.registry.schemas import compile_schema, refuse_to_fetch
 
-_BASE_URI = "urn:mcp-warrant:arguments"
+_BASE_URI = "https://arguments.invalid/"
 
 
 @dataclass
@@ -24,7 +25,8 @@ class _Shape:
 
 class NamedArguments:
     def __init__(self, schema: JsonObject) -> None:
-        self._schema = schema
+        self._schema = _with_absolute_references(schema, _BASE_URI)
+        self._referenced: dict[str, Json] = {}
         self._shapes: dict[frozenset[int], _Shape] = {}
         self._patterns: dict[str, jsonschema_rs.Validator] = {}
 
@@ -72,11 +74,35 @@ class NamedArguments:
             found.append(schema)
             if isinstance(reference := schema.get("$ref"), str) and reference not in followed:
                 followed.add(reference)
-                resolver = jsonschema_rs.Registry([(_BASE_URI, self._schema)]).resolver(_BASE_URI)
-                unread.append(resolver.lookup(reference).contents)
+                unread.append(self._follow(reference))
             unread += [branch for keyword in ("allOf", "anyOf", "oneOf") for branch in schema.get(keyword, ())]
-            unread += [schema.get("then"), schema.get("else"), *schema.get("dependentSchemas", {}).values()]
+            unread += [schema.get("then"), schema.get("else")]
+            unread += [*schema.get("dependentSchemas", {}).values(), *schema.get("dependencies", {}).values()]
         return found
+
+    def _follow(self, reference: str) -> Json:
+        """Always the same object, so that a recursive schema has finitely many shapes."""
+        if reference not in self._referenced:
+            registry = jsonschema_rs.Registry([(_BASE_URI, self._schema)], retriever=refuse_to_fetch)
+            self._referenced[reference] = registry.resolver(_BASE_URI).lookup(reference).contents
+        return self._referenced[reference]
+
+
+def _with_absolute_references(schema: Json, base: str) -> Json:
+    """A `$ref` is relative to the nearest `$id` above it."""
+    if isinstance(schema, list):
+        return [_with_absolute_references(item, base) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    if isinstance(schema.get("$id"), str):
+        base = urljoin(base, schema["$id"])
+        schema = {**schema, "$id": schema["$id"] if schema["$id"].startswith("#") else base}
+    return {
+        key: urljoin(base, value)
+        if key == "$ref" and isinstance(value, str)
+        else _with_absolute_references(value, base)
+        for key, value in schema.items()
+    }
 
 
 def _add(shape: _Shape, schema: JsonObject) -> None:

@@ -25,7 +25,7 @@ def compile_schema(schema: Json) -> jsonschema_rs.Validator:
     """By the draft that the schema declares. `format` is an annotation in every draft."""
     if not isinstance(schema, dict | bool):
         raise ConfigError("invalid JSON Schema: it is not an object")
-    options: dict[str, Any] = {"retriever": _refuse_to_fetch, "validate_formats": False}
+    options: dict[str, Any] = {"retriever": refuse_to_fetch, "validate_formats": False}
     try:
         try:
             return jsonschema_rs.validator_for(schema, pattern_options=jsonschema_rs.RegexOptions(), **options)
@@ -40,7 +40,7 @@ def compile_schema(schema: Json) -> jsonschema_rs.Validator:
         raise ConfigError(f"invalid JSON Schema: {excerpt(str(error))}") from None
 
 
-def _refuse_to_fetch(uri: str) -> NoReturn:
+def refuse_to_fetch(uri: str) -> NoReturn:
     raise LookupError("only references inside the schema are followed")
 
 
