@@ -74,6 +74,7 @@ async def test_arguments_are_mended_only_where_that_is_exact(bench, schema, sent
         (of(n={"type": "boolean"}), {"n": "1"}, "n: "),
         (of(n={"type": "integer", "maximum": 5}), {"n": "8"}, "maximum"),
         (of(n=STRING), {"n": 8}, "n: "),
+        (of(n=INTEGER), {"n": "\ud83d"}, "lone surrogate"),
         (of(n=INTEGER), {"n": "x" * 1000}, "n fails `type`"),
         (of(n=NUMBER), {"n": float("nan")}, "not JSON"),
         (of(n={"type": "array", "items": STRING}), {"n": [None]}, "n[0]"),
@@ -208,3 +209,13 @@ async def test_every_kind_of_local_reference_names_its_arguments(bench, schema):
     assert "no argument named a.hidden" in text(await bench.call("probe", {"a": {"hidden": 1}}))
     assert code(await bench.call("probe", {"a": {"n": "1"}})) is None
     assert bench.ran == [("probe", {"a": {"n": 1}})]
+
+
+async def test_an_error_deep_in_a_recursive_union_is_refused_without_trying_every_reading(bench):
+    def chain(depth, last):
+        return {"op": "or", "of": chain(depth - 1, last)} if depth else {"op": last}
+
+    bench.add("filter", "read", {"anyOf": [of(op={"const": op}, of={"$ref": "#"}) for op in ("and", "or")]})
+    assert "nested too deeply in unions" in text(await bench.call("filter", chain(12, "neither")))
+    assert bench.ran == []
+    assert code(await bench.call("filter", chain(60, "and"))) is None

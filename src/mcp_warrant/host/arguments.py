@@ -17,6 +17,7 @@ from mcp_warrant.registry.schemas import compile_schema
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99})(?:\.[0-9]{1,99})?(?:[eE][+-]?[0-9]{1,3})?")
 _QUOTABLE = 300
 _PROBLEMS_SHOWN = 5
+_MOST_READINGS = 256
 
 Repairs: TypeAlias = dict[Place, Json]
 """The number for each place that holds a quoted one, and None for each null to drop."""
@@ -29,14 +30,23 @@ class ArgumentSchema:
 
     def accept(self, arguments: JsonObject) -> None:
         """Mends `arguments` in place, or refuses them."""
-        if not self._validator.is_valid(arguments):
-            for error in self._validator.iter_errors(arguments):
-                for place, value in (_repairs([error]) or {}).items():
-                    argument_path.put(arguments, place, value)
-            if problems := list(islice(self._validator.iter_errors(arguments), _PROBLEMS_SHOWN)):
-                raise invalid("; ".join(map(explain, problems)))
+        try:
+            if not self._validator.is_valid(arguments):
+                self._mend(arguments)
+        except UnicodeEncodeError:
+            raise invalid("the arguments do not fit the schema, and hold a lone surrogate") from None
         if (unnamed := self._named.first_unnamed(arguments)) is not None:
             raise invalid(f"the tool has no argument named {quotable(argument_path.describe(unnamed))}")
+
+    def _mend(self, arguments: JsonObject) -> None:
+        # The validator lists the errors of every reading, and a recursive union doubles those at each level.
+        if self._named.readings(arguments) > _MOST_READINGS:
+            raise invalid("the arguments do not fit the schema, and are nested too deeply in unions to say where")
+        for error in self._validator.iter_errors(arguments):
+            for place, value in (_repairs([error]) or {}).items():
+                argument_path.put(arguments, place, value)
+        if problems := list(islice(self._validator.iter_errors(arguments), _PROBLEMS_SHOWN)):
+            raise invalid("; ".join(map(explain, problems)))
 
 
 def invalid(reason: str) -> Refusal:

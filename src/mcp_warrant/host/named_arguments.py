@@ -1,5 +1,6 @@
 """Which arguments a schema names. JSON Schema lets others through by default; a guard can't."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from urllib.parse import urljoin
 
@@ -37,8 +38,8 @@ class NamedArguments:
         shape = self._shape(schemas)
         # Below the top, an object whose schema lists no members is meant to hold any.
         is_open = bool(place) and (shape.free_form or not (shape.members or shape.patterns))
-        for key, member in value.items() if isinstance(value, dict) else enumerate(value):
-            described = shape.items if isinstance(key, int) else self._describing(key, shape)
+        for key, member in _members(value):
+            described = self._describing(key, shape)
             if not described and isinstance(key, str) and not is_open:
                 return (*place, key)
             if described and isinstance(member, dict | list):
@@ -47,7 +48,20 @@ class NamedArguments:
                     return unnamed
         return None
 
-    def _describing(self, key: str, shape: _Shape) -> list[Json]:
+    def readings(self, arguments: JsonObject) -> int:
+        """The most routes through the schema's alternatives that lead to one nested value."""
+        return self._readings(arguments, [self._schema])
+
+    def _readings(self, value: Json, schemas: list[Json]) -> int:
+        shape, most = self._shape(schemas), 1
+        for key, member in _members(value):
+            if isinstance(member, dict | list) and (described := self._describing(key, shape)):
+                most = max(most, len(described) * self._readings(member, described))
+        return most
+
+    def _describing(self, key: str | int, shape: _Shape) -> list[Json]:
+        if isinstance(key, int):
+            return shape.items
         if key in shape.members:
             return shape.members[key]
         return [schema for pattern, schema in shape.patterns.items() if self._fits(pattern, key)] or shape.others
@@ -86,6 +100,10 @@ class NamedArguments:
             registry = jsonschema_rs.Registry([(_BASE_URI, self._schema)], retriever=refuse_to_fetch)
             self._referenced[reference] = registry.resolver(_BASE_URI).lookup(reference).contents
         return self._referenced[reference]
+
+
+def _members(value: Json) -> Iterable[tuple[str | int, Json]]:
+    return value.items() if isinstance(value, dict) else enumerate(value)
 
 
 def _with_absolute_references(schema: Json, base: str) -> Json:
