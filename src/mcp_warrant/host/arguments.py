@@ -59,8 +59,17 @@ def quotable(text: str) -> str:
 
 
 def explain(error: jsonschema_rs.ValidationError) -> str:
+    # Where one branch of a union alone has the value's type, as for anything optional, its error says more.
+    branches = error.kind.as_dict().get("context", ())
+    fitting = [branch for branch in branches if not any(_is_wrong_type(each, error) for each in branch)]
+    if len(fitting) == 1 and fitting[0]:
+        return explain(fitting[0][0])
     where = quotable(argument_path.describe(tuple(error.instance_path))) or "arguments"
     return f"{where}: {error.message}" if len(error.message) <= _QUOTABLE else f"{where} fails `{error.kind.name}`"
+
+
+def _is_wrong_type(error: jsonschema_rs.ValidationError, union: jsonschema_rs.ValidationError) -> bool:
+    return error.kind.name == "type" and error.instance_path == union.instance_path
 
 
 def _repairs(errors: Iterable[jsonschema_rs.ValidationError]) -> Repairs | None:
@@ -78,11 +87,19 @@ def _ways_to_mend(error: jsonschema_rs.ValidationError) -> Iterator[Repairs]:
     place, value, kind = tuple(error.instance_path), error.instance, error.kind.as_dict()
     if value is None and place and isinstance(place[-1], str):
         yield {place: None}
-    elif error.kind.name == "type" and {"integer", "number"} & set(kind["types"]):
+    elif _wants_a_number(kind):
         if isinstance(value, str) and _NUMBER.fullmatch(value):
             yield {place: strict_json.parse(value)}
     else:
         yield from filter(None, map(_repairs, kind.get("context", ())))
+
+
+def _wants_a_number(kind: JsonObject) -> bool:
+    """By a `type`, an `enum` or a `const`."""
+    choices = [*kind.get("options", ()), kind.get("expected_value")]
+    return bool({"integer", "number"} & set(kind.get("types", ()))) or any(
+        type(each) in (int, float) for each in choices
+    )
 
 
 def _numbers_made(repairs: Repairs) -> int:
