@@ -343,6 +343,21 @@ async def test_a_grant_does_not_cover_a_warning_that_was_not_shown(bench):
     assert bench.ran == []
 
 
+async def test_a_grant_for_a_tool_that_needs_confirmation_does_not_cover_a_secrets_warning(unopened):
+    pattern = {"name": "ticket", "pattern": "TKT-[0-9]{6}", "severity": "warn"}
+    unopened.project.rules["secret_patterns"] = {"patterns": [pattern]}
+    unopened.project.rules["tool_access"] = {"require_confirmation": ["note"]}
+    async with unopened.open() as bench:
+        question = refusal(await bench.call("note", {"text": ""}))["approval_id"]
+        await bench.operator.grant(await bench.operator.approval(question), 60, None, "terminal", "pat")
+        assert (
+            code(await bench.call("note", {"text": "TKT-123456"}, person=(person := Person(Answer.NO)))) == "declined"
+        )
+        assert "patterns.ticket" in person.asked[0]
+        assert bench.ran == []
+        assert code(await bench.call("note", {"text": "plain"})) is None
+
+
 @pytest.mark.parametrize("seconds", [0, -1, float("nan"), float("inf"), 30 * 86_400 + 1])
 async def test_a_grant_needs_a_sound_duration(bench, seconds):
     shown = await bench.operator.approval(await held(bench))

@@ -31,7 +31,7 @@ def judge_tool(snapshot: Snapshot, policy: Policy, context: Context, scrubber: S
 
     size = len(strict_json.canonical(arguments))
     action = Action("tool_call", tool.qualified_name, args_size=size, aliases=(tool.name,))
-    yield finding(plain := policy.evaluate(action, context))
+    yield finding(policy.evaluate(action, context))
     if tool.writes and policy.refuses_writing_tools:
         yield finding(policy.refuses_writing_tools)
     if problem := _unmet(tool, "only_if", tool.only_if, arguments):
@@ -40,10 +40,8 @@ def judge_tool(snapshot: Snapshot, policy: Policy, context: Context, scrubber: S
         yield finding(warning("ask_unless", problem))
 
     # Whatever the arguments hold is sent to the server, whether or not an effect names it.
-    if policy.secret_patterns:
-        scanned = policy.evaluate(action._replace(content=_sent_text(snapshot, arguments)), context)
-        if scanned != plain:
-            yield finding(scanned, Code.EFFECT_DENIED)
+    if policy.secret_patterns and (found := policy.secret_in(_sent_text(snapshot, arguments), context)):
+        yield finding(found, Code.EFFECT_DENIED)
     yield from known_secrets(tool.qualified_name, arguments, scrubber)
 
 

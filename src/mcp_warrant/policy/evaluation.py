@@ -65,6 +65,7 @@ class Policy:
         self.secret_patterns: Sequence[SecretPattern] = ()
         self._forbidden_paths: checks.ForbiddenPaths | None = None
         self._egress: checks.Egress | None = None
+        self._secrets: checks.Secrets | None = None
         self._compile(project)
         rule = self._rules.get("forbidden_paths")
         if rule and CODING in sources and project and not self.forbidden(".env"):
@@ -96,7 +97,7 @@ class Policy:
         if rule := self._rules.get("tool_access"):
             self._add(rule, checks.ToolAccess(rule).check, "tool_call")
         if rule := self._rules.get("secret_patterns"):
-            secrets = checks.Secrets(rule, project)
+            secrets = self._secrets = checks.Secrets(rule, project)
             self.secret_patterns = secrets.patterns
             self._add(rule, secrets.check_file, "file_write", "patch_apply")
             self._add(rule, secrets.check_sent, "egress", "tool_call")
@@ -143,6 +144,15 @@ class Policy:
             if decision and decision.verdict is _DENY:
                 return decision
         return None
+
+    def secret_in(self, content: str, context: Context) -> Decision | None:
+        """The verdict of `secret_patterns` alone, which `evaluate` hides behind an earlier one as strict."""
+        if self._secrets is None:
+            return None
+        when = self._rules["secret_patterns"].block.when
+        if when is not None and not when.holds(context):
+            return None
+        return self._secrets.check_sent(Action("tool_call", "", content), b"")
 
     def lists_host(self, host: str) -> bool:
         """Whether an `allow` entry of `egress` names it without a wildcard."""
