@@ -1,5 +1,6 @@
 import asyncio
 import os
+import threading
 import unicodedata
 
 import pytest
@@ -104,6 +105,18 @@ async def test_a_folder_too_large_to_judge_is_refused(unopened):
         assert bench.ran == []
         (bench.root / "big/0").unlink()
         assert code(await bench.call("move", {"source": "big"})) is None
+
+
+async def test_a_glob_is_expanded_within_the_same_limit_and_off_the_event_loop(unopened, monkeypatch):
+    listed_by, scandir = set(), os.scandir
+    async with unopened.open(limits=Limits(folder_entries=100)) as bench:
+        assert code(await bench.call("view", {"path": "*" + "/a" * 100})) == "too_large"
+        assert bench.ran == []
+        monkeypatch.setattr(os, "scandir", lambda path: listed_by.add(threading.current_thread()) or scandir(path))
+        assert code(await bench.call("view", {"path": "*.txt"})) is None
+        await bench.desk.check_resource("srv", f"file://{bench.root}/*.txt", Caller())
+        assert listed_by
+        assert threading.current_thread() not in listed_by
 
 
 async def test_the_files_that_a_patch_names_are_judged(bench):

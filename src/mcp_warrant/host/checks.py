@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from mcp_warrant.core.call import Call
-from mcp_warrant.core.effects import WRITING_KINDS, EffectKind, Touch
+from mcp_warrant.core.effects import Touch
 from mcp_warrant.core.limits import Limits
 from mcp_warrant.core.refusal import Code, Refusal
-from mcp_warrant.host.effect_gate import EffectGate
+from mcp_warrant.host.effect_gate import EffectGate, is_quick
 from mcp_warrant.host.findings import Judgement
 from mcp_warrant.host.rates import Meter
 from mcp_warrant.host.rules import Rules
@@ -17,8 +17,6 @@ from mcp_warrant.host.tool_gate import judge_tool
 from mcp_warrant.secrecy.scrubber import Scrubber
 from mcp_warrant.store.store import Store
 from mcp_warrant.store.transaction import Transaction
-
-_QUICK_TOUCHES = 16
 
 
 class Gates:
@@ -30,8 +28,7 @@ class Gates:
         counts: dict[str, int] = {}
         if self.meter.windows:
             counts = await store.transact(lambda transaction: self.meter.read(transaction, self._rules.clock()))
-        touches = self.snapshot.touches
-        if len(touches) > _QUICK_TOUCHES or any(map(_may_walk_folders, touches)):
+        if not is_quick(self.snapshot.touches):
             return Checked(self, counts, await asyncio.to_thread(self.judge, counts))
         return Checked(self, counts, self.judge(counts))
 
@@ -43,10 +40,6 @@ class Gates:
             *EffectGate(rules, context, self._limits.folder_entries).judge(self.snapshot.touches),
         ]
         return Judgement(findings, rules.monitor)
-
-
-def _may_walk_folders(touch: Touch) -> bool:
-    return touch.kind is EffectKind.SHELL_COMMAND or (touch.kind in WRITING_KINDS and not touch.effect.within)
 
 
 @dataclass(frozen=True)

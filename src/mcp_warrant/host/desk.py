@@ -125,7 +125,7 @@ class Desk:
         trail.server, trail.tool, trail.arguments = server, method, arguments
         try:
             rules = self._rulebook.current()
-            judgement = judge_side_door(effects, self._root_of(server), rules, trail, self._settings.limits)
+            judgement = await judge_side_door(effects, self._root_of(server), rules, trail, self._settings.limits)
             trail.findings = judgement.findings
             judgement.require_no_objection()
             entries = [trail.refusal(found.refusal(), Event.WOULD_REFUSE) for found in judgement.overlooked[:1]]

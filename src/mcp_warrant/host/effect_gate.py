@@ -15,8 +15,20 @@ from mcp_warrant.host.shell import read_command
 from mcp_warrant.policy.action import Action, Context, Verdict
 
 _ANY_NAME = "\x01"
+_QUICK_TOUCHES = 16
 _QUOTED_WILDCARD = re.compile(r"\[([*?\[])\]")
 _PATCHED_FILE = re.compile(r"^(?:\+\+\+|---) (?:[ab]/)?(?!/dev/null)([^\t\r\n]{1,4096})", re.MULTILINE)
+
+
+def is_quick(touches: Sequence[Touch]) -> bool:
+    """Whether they can be judged on the event loop: they are few, and none makes the gate list a folder."""
+    return len(touches) <= _QUICK_TOUCHES and not any(map(_may_list_folders, touches))
+
+
+def _may_list_folders(touch: Touch) -> bool:
+    if touch.kind is EffectKind.FILE_READ or (touch.kind is EffectKind.FILE_WRITE and touch.effect.within):
+        return glob.has_magic(touch.target)
+    return touch.kind is not EffectKind.EGRESS
 
 
 class EffectGate:

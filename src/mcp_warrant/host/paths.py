@@ -114,6 +114,7 @@ class Explorer:
 
     def _matches_in(self, folder: str, glob: str) -> list[str]:
         if not _WILDCARD.search(glob):
+            self._spend()
             return [os.path.join(folder, glob)]
         if not (os.path.isdir(folder) and os.access(folder, os.R_OK)):
             return []

@@ -1,5 +1,6 @@
 """Reading a resource or getting a prompt can have effects too, so their paths and URLs pass the effect gate."""
 
+import asyncio
 import copy
 import re
 
@@ -7,7 +8,7 @@ from mcp_warrant.core.effects import Effect, EffectKind
 from mcp_warrant.core.limits import Limits
 from mcp_warrant.core.strict_json import Json
 from mcp_warrant.host import paths, urls
-from mcp_warrant.host.effect_gate import EffectGate
+from mcp_warrant.host.effect_gate import EffectGate, is_quick
 from mcp_warrant.host.findings import Judgement
 from mcp_warrant.host.rules import Rules
 from mcp_warrant.host.snapshot import find_touches
@@ -29,7 +30,10 @@ def prompt_effects(arguments: Json) -> tuple[Effect, ...]:
     return draft_prompt(arguments) if isinstance(arguments, dict) else ()
 
 
-def judge_side_door(effects: tuple[Effect, ...], root: str, rules: Rules, trail: Trail, limits: Limits) -> Judgement:
+async def judge_side_door(
+    effects: tuple[Effect, ...], root: str, rules: Rules, trail: Trail, limits: Limits
+) -> Judgement:
     touches = find_touches(effects, copy.deepcopy(trail.arguments), root)
-    findings = EffectGate(rules, rules.context(trail.principal), limits.folder_entries).judge(touches)
+    gate = EffectGate(rules, rules.context(trail.principal), limits.folder_entries)
+    findings = gate.judge(touches) if is_quick(touches) else await asyncio.to_thread(gate.judge, touches)
     return Judgement([*findings, *known_secrets(trail.server or "", trail.arguments, trail.scrubber)], rules.monitor)
