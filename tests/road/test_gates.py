@@ -123,7 +123,9 @@ async def test_the_files_that_a_patch_names_are_judged(bench):
     schema = {"properties": {"folder": STRING, "patch": STRING}}
     bench.add("apply", "reversible", schema, Effect("patch_apply", "folder", content="patch", within=True))
     patch = "--- /dev/null\n+++ b/{}\n@@ -0,0 +1 @@\n+x\n"
-    assert code(await bench.call("apply", {"folder": ".", "patch": patch.format("policy.yaml")})) == "effect_denied"
+    others = "rename from .env\nrename to plain\n", "*** Update File: policy.yaml\n", '--- "a/policy.yaml"\n'
+    for refused in (patch.format("policy.yaml"), *others):
+        assert code(await bench.call("apply", {"folder": ".", "patch": refused})) == "effect_denied", refused
     assert bench.ran == []
     assert code(await bench.call("apply", {"folder": ".", "patch": patch.format("new.txt")})) is None
 

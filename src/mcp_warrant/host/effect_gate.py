@@ -17,7 +17,9 @@ from mcp_warrant.policy.action import Action, Context, Verdict
 _ANY_NAME = "\x01"
 _QUICK_TOUCHES = 16
 _QUOTED_WILDCARD = re.compile(r"\[([*?\[])\]")
-_PATCHED_FILE = re.compile(r"^(?:\+\+\+|---) (?:[ab]/)?(?!/dev/null)([^\t\r\n]{1,4096})", re.MULTILINE)
+# The headers of a unified diff, of git's renames and copies, and of the `*** Begin Patch` format.
+_PATCH_HEADER = r'(?:\+\+\+|---) "?(?:[ab]/)?|(?:rename|copy) (?:from|to) "?|\*\*\* (?:\w{1,6} File|Move to): '
+_PATCHED_FILE = re.compile(rf"^(?:{_PATCH_HEADER})(?!/dev/null)([^\t\r\n]{{1,4096}})", re.MULTILINE)
 
 
 def is_quick(touches: Sequence[Touch]) -> bool:
