@@ -71,6 +71,28 @@ async def test_a_question_is_bounded_says_so_and_cannot_be_restyled(bench):
     assert "The full view: mcp-warrant approve " in question
 
 
+async def test_a_question_with_no_preview_shows_the_arguments_that_its_sentence_cuts(bench):
+    bench.add("send", "destructive", {"additionalProperties": True})
+    person = Person()
+    for arguments in ({"sql": "select 1; " * 30 + "drop table t"}, dict.fromkeys([*"abcd", "force"], True), {"a": 1}):
+        await bench.call("send", arguments, person=person)
+    long, many, short = person.asked
+    assert "drop table t" in long
+    assert '"force": true' in many
+    assert "Arguments:" not in short
+
+
+async def test_a_write_with_no_content_shows_what_is_there_and_the_yes_is_tied_to_it(bench):
+    bench.add("erase", "destructive", {"properties": {"path": STRING}}, Effect("file_write", "path"))
+    bench.project.write("old/report.txt", "")
+    person = Person(meanwhile=lambda: bench.project.write("old/added.txt", ""))
+    assert code(await bench.call("erase", {"path": "old"}, person=person)) == "stale"
+    assert bench.ran == []
+    await bench.call("erase", {"path": "notes.txt"}, person=person)
+    assert "\n report.txt" in person.asked[0]
+    assert "\n second line" in person.asked[1]
+
+
 async def test_a_question_and_what_is_stored_of_it_hold_no_secret(bench):
     bench.project.write("notes.txt", f"token {SECRET}\n")
     shown = await bench.operator.approval(await held(bench))

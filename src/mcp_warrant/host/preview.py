@@ -69,7 +69,7 @@ def _own_preview(call: Call) -> str | None:
 def _states(touches: Sequence[Touch], limits: Limits) -> list[tuple[Touch, State]]:
     states, entries_left = [], limits.folder_entries
     for index, touch in enumerate(written_files(touches)):
-        state = state_of(touch.target, read=index < MOST_FILES, most_entries=entries_left * touch.effect.removes)
+        state = state_of(touch.target, read=index < MOST_FILES, most_entries=entries_left)
         entries_left -= len(state.entries)
         states.append((touch, state))
     return states
@@ -115,17 +115,22 @@ def _what(state: State) -> str:
 
 
 def _removal(place: str, state: State, moves: bool) -> _Section:
-    verb = "Moves" if moves else "Removes"
+    what, lines = _holding(state, " " if moves else "-")
+    if moves:
+        return _Section(f"Moves {place} ({what})", lines if state.found is Found.FOLDER else ())
+    return _Section(f"Removes {place} ({what})", lines)
+
+
+def _holding(state: State, mark: str) -> tuple[str, list[str]]:
+    """What is there, and its content or its entries."""
     if state.found is not Found.FOLDER:
-        text = None if moves else _text(state)
-        return _Section(f"{verb} {place} ({_what(state)})", _quoted(text or "", "-"))
+        return _what(state), _quoted(_text(state) or "", mark)
     files = [stamp.size for _, stamp in state.entries if not stamp.is_folder]
-    mark = " " if moves else "-"
     lines = [f"{mark}{visible(name)}{'/' * stamp.is_folder}" for name, stamp in state.entries[:_LISTED_ENTRIES]]
     if len(state.entries) > _LISTED_ENTRIES:
         lines.append(f"Left out: {len(state.entries) - _LISTED_ENTRIES:,} more entries.")
     held = f"{'at least ' * state.has_more}{_count(len(files), 'file')}, {_count(sum(files), 'byte')}"
-    return _Section(f"{verb} {place} (a folder of {held})", lines)
+    return f"a folder of {held}", lines
 
 
 def _destination(place: str, state: State) -> _Section:
@@ -139,7 +144,8 @@ def _write(place: str, touch: Touch, state: State) -> _Section:
     if touch.replaced:
         return _edit(place, touch, state)
     if not touch.contents:
-        return _Section(f"Writes {place} ({_what(state)}); the call does not say with what.")
+        what, lines = _holding(state, " ")
+        return _Section(f"Changes {place} ({what}); the call does not say how.{' It holds:' * bool(lines)}", lines)
     new = "\n".join(touch.contents)
     if is_new:
         return _Section(f"Creates {place}", _quoted(new, "+"))

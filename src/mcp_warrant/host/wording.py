@@ -1,5 +1,6 @@
 """What a person reads before saying yes."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -20,6 +21,7 @@ _MESSAGE_CHARS = 4000
 _MESSAGE_LINES = 60
 _FULL_VIEW_CHARS = 256 * 1024
 _ARGUMENTS_HEADING = "\n\nArguments:\n"
+_AND_MORE = re.compile(r" and [0-9,]+ more")
 
 _VERBS = {
     EffectKind.FILE_WRITE: "write",
@@ -95,10 +97,13 @@ def _some(named: Sequence[str], total: int) -> str:
 def message(approval: Approval, full_view: str | None) -> str:
     """The bounded form, for a client's dialog. `full_view` is the command that shows the rest."""
     whole = approval.details.rpartition(_ARGUMENTS_HEADING)[0]
+    is_abridged = "…" in approval.sentence or _AND_MORE.search(approval.sentence)
+    if is_abridged and "\n\n" not in whole:  # There is no preview, so only the arguments can show the rest.
+        whole = approval.details
     shown = "\n".join(whole[:_MESSAGE_CHARS].split("\n")[:_MESSAGE_LINES])
     lines = [approval.sentence, shown]
     if len(shown) < len(whole):
         lines.append(f"… {len(whole) - len(shown):,} more characters are left out.")
-    if full_view and (len(shown) < len(whole) or "…" in approval.sentence or " more" in approval.sentence):
+    if full_view and (len(shown) < len(whole) or (is_abridged and whole != approval.details)):
         lines.append(f"The full view: {full_view}")
     return "\n".join(lines)
