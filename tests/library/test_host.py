@@ -124,15 +124,15 @@ async def test_the_floor_a_tool_error_and_a_crash_each_reach_the_model_in_their_
 
 
 async def test_a_blocking_function_holds_up_no_other_call(host):
-    loop, both = asyncio.get_running_loop(), asyncio.Barrier(2)
+    loop, everyone = asyncio.get_running_loop(), asyncio.Barrier(40)
 
     @host.tool(tier="read")
     def meet() -> int:
-        return asyncio.run_coroutine_threadsafe(both.wait(), loop).result(30)
+        return asyncio.run_coroutine_threadsafe(everyone.wait(), loop).result(30)
 
     async with host:
-        results = await asyncio.gather(host.call("meet"), host.call("meet"))
-    assert {result["structuredContent"]["result"] for result in results} == {0, 1}
+        results = await asyncio.gather(*(host.call("meet") for _ in range(40)))
+    assert {result["structuredContent"]["result"] for result in results} == set(range(40))
 
 
 @pytest.mark.parametrize("ttl", [0, -1, float("inf"), float("nan"), True, "120", None])

@@ -1,8 +1,11 @@
 """A Python function as a tool: schemas from its annotations, and its return value as a result."""
 
 import asyncio
+import contextvars
 import inspect
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Annotated, Any, get_type_hints
 
 import pydantic
@@ -10,6 +13,7 @@ from pydantic import Field, TypeAdapter
 
 from mcp_warrant.core import strict_json
 from mcp_warrant.core.errors import ConfigError
+from mcp_warrant.core.limits import Limits
 from mcp_warrant.core.refusal import Code, Refusal
 from mcp_warrant.core.strict_json import JsonObject
 from mcp_warrant.host.arguments import invalid
@@ -17,6 +21,8 @@ from mcp_warrant.host.results import structured_result, text_result
 
 _BY_NAME = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
 _RESULT = "result"
+# Not the loop's own few threads: the gates and previews of other calls need those.
+_THREADS = ThreadPoolExecutor(Limits().calls_in_flight, "mcp-warrant-tool")
 
 
 class Function:
@@ -41,7 +47,8 @@ class Function:
         if inspect.iscoroutinefunction(self._function):
             value = self._function(**typed)
         else:
-            value = await asyncio.to_thread(self._function, **typed)
+            run = partial(contextvars.copy_context().run, self._function, **typed)
+            value = await asyncio.get_running_loop().run_in_executor(_THREADS, run)
         return self._result(await value if inspect.isawaitable(value) else value)
 
     def _typed(self, arguments: JsonObject) -> dict[str, Any]:
