@@ -123,6 +123,17 @@ async def test_the_floor_a_tool_error_and_a_crash_each_reach_the_model_in_their_
     assert (crash["isError"], text(crash)) == (True, "fail failed with KeyError.")
 
 
+async def test_the_floor_can_refuse_in_a_preview_before_anyone_is_asked(host):
+    def look_up(arguments):
+        raise Locked("the ledger is closed")
+
+    happened = []
+    host.tool(tier="destructive", name="book", preview=look_up)(lambda: happened.append("ran"))
+    async with host:
+        result = await host.call("book", confirm=happened.append)
+    assert (refusal(result), happened) == ({"code": "floor", "rule": "Locked"}, [])
+
+
 async def test_a_blocking_function_holds_up_no_other_call(host):
     loop, everyone = asyncio.get_running_loop(), asyncio.Barrier(40)
 
@@ -169,6 +180,7 @@ def starred(*paths: str) -> None: ...
         (annotated, {"sentence": "{path"}, "no template"),
         (annotated, {"name": "execute_write"}, "keeps this name"),
         (annotated, {"name": "taken"}, "twice"),
+        (annotated, {"preview": asyncio.sleep}, "can't be async"),
         (bare, {}, "needs an annotation"),
         (starred, {}, "one named value"),
     ],

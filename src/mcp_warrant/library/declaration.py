@@ -1,5 +1,6 @@
 """What an author says about a tool, checked against the tool's definition."""
 
+import inspect
 import string
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
@@ -29,6 +30,8 @@ class Declaration:
             raise ConfigError(f"unknown tier {self.tier!r}; the tiers are {', '.join(Tier)}")
         if self.tier == Tier.READ and any(effect.kind in WRITING_KINDS for effect in self.effects):
             raise ConfigError("a tool that writes files can't have the tier read")
+        if inspect.iscoroutinefunction(self.preview):
+            raise ConfigError("a preview can't be async; it runs in a thread, so it may block")
 
     def register(
         self, server: str, definition: JsonObject, root: str, vet: Callable[[JsonObject], None] | None = None

@@ -2,6 +2,8 @@
 
 import logging
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from functools import partial
 
 from mcp_warrant.core.call import Tool
 from mcp_warrant.core.errors import ConfigError, ToolError, UpstreamError
@@ -27,7 +29,7 @@ class Toolbox:
         self._adopted: dict[str, Tool] = {}
 
     def add(self, function: Function, declaration: Declaration) -> None:
-        tool = declaration.register(self._server, function.definition, self._root, function.vet)
+        tool = self._register(declaration, function.definition, function.vet)
         self.declare(tool.name, declaration)
         self._functions[tool.name] = function
         self._adopted.pop(tool.name, None)
@@ -51,8 +53,20 @@ class Toolbox:
 
     def _register_adopted(self, definition: JsonObject) -> None:
         declaration = self._declared.get(definition["name"], Declaration())
-        tool = self._adopted[definition["name"]] = declaration.register(self._server, definition, self._root)
+        tool = self._adopted[definition["name"]] = self._register(declaration, definition)
         self.catalog.put(tool)
+
+    def _register(
+        self, declaration: Declaration, definition: JsonObject, vet: Callable[[JsonObject], None] | None = None
+    ) -> Tool:
+        tool = declaration.register(self._server, definition, self._root, vet)
+        return replace(tool, preview=partial(self._preview, tool.preview)) if tool.preview else tool
+
+    def _preview(self, preview: Callable[[JsonObject], str], arguments: JsonObject) -> str:
+        try:
+            return preview(arguments)
+        except self._floor as error:
+            raise _by_floor(error) from None
 
     async def dispatch(self, admitted: Admitted, run_adopted: RunAdopted | None = None) -> JsonObject:
         name, arguments = admitted.call.tool.name, admitted.call.arguments()
@@ -63,7 +77,7 @@ class Toolbox:
                 raise Refusal(Code.UPSTREAM_UNAVAILABLE, f"{name} can be called only through its own server")
             return await run_adopted(name, arguments)
         except self._floor as error:
-            raise Refusal(Code.FLOOR, str(error) or type(error).__name__, rule=type(error).__name__) from None
+            raise _by_floor(error) from None
         except (Refusal, UpstreamError):
             raise
         except ToolError as error:
@@ -72,3 +86,7 @@ class Toolbox:
             # The text of an unforeseen exception may hold anything, so it goes to the log alone.
             logger.exception("%s raised", name)
             return {**text_result(f"{name} failed with {type(error).__name__}."), "isError": True}
+
+
+def _by_floor(error: Exception) -> Refusal:
+    return Refusal(Code.FLOOR, str(error) or type(error).__name__, rule=type(error).__name__)
