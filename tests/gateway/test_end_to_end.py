@@ -9,6 +9,8 @@ import pytest
 from support.project import TOOLS, wait_until
 from support.raw_client import LEGACY, MODERN, NO, YES, code, refusal, text
 
+from mcp_warrant.cli import approvals
+
 OVERWRITE = {"path": "notes.txt", "text": "new"}
 
 
@@ -180,3 +182,13 @@ def test_run_stops_on_a_bad_file_and_names_its_line(project, file, content):
     assert (stopped.returncode, stopped.stdout) == (2, "")
     assert re.search(rf"{file}:\d", stopped.stderr)
     assert "Traceback" not in stopped.stderr
+
+
+def test_a_user_without_a_name_can_halt(project, monkeypatch):
+    def no_entry():
+        raise KeyError("getpwuid(): uid not found")
+
+    monkeypatch.setattr("getpass.getuser", no_entry)
+    project.configure(review=False)
+    approvals.halt(project.config)
+    assert [entry["by"] for entry in project.journal()] == ["unnamed"]

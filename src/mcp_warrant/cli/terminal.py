@@ -13,7 +13,10 @@ _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
 def person() -> str:
-    return getpass.getuser()
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # As in a container whose user has only a number; `halt` has to work there too.
+        return "unnamed"
 
 
 def require_terminal(command: str) -> None:
