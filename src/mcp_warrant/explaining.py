@@ -3,7 +3,7 @@
 from mcp_warrant import assembly
 from mcp_warrant.config.loading import Config
 from mcp_warrant.core.call import Tool
-from mcp_warrant.core.refusal import Refusal
+from mcp_warrant.core.refusal import Code, Refusal
 from mcp_warrant.core.strict_json import Json, JsonObject
 from mcp_warrant.host.catalogs import LocalCatalog
 from mcp_warrant.host.desk import Desk
@@ -21,6 +21,8 @@ async def explain_call(config: Config, name: str, arguments: Json) -> JsonObject
             desk = Desk(catalog, rulebook, secrets, store, assembly.host_settings(config), root_of=config.root)
             try:
                 checked, reasons = await desk.explain(name, arguments)
+                if why := registrations.why_held_anyway(checked.call.tool):
+                    raise Refusal(Code.UNREVIEWED, why)
                 gates = [_gate(config, checked.call.tool, finding) for finding in checked.judgement.findings]
                 await desk.require_running()
                 checked.judgement.require_no_denial()

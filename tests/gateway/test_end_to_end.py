@@ -149,6 +149,15 @@ def test_call_makes_one_guarded_call_and_explain_makes_none(project):
     assert [entry["channel"] for entry in project.journal() if entry["event"] == "answer"] == ["terminal"]
 
 
+def test_explain_says_that_a_tool_is_held_where_the_config_alone_shows_it(project):
+    project.configure()
+    misruled = {"view": {"effects": [{"kind": "file_read", "arg": "pth"}]}}
+    for change, cause in (({"tools": misruled}, "names an argument"), ({"args": ["other.py"]}, "launched otherwise")):
+        project.configure({"scripted": {**project.scripted(), **change}}, review=False)
+        explained = json.loads(project.cli("explain", "view", '{"path": "notes.txt"}', "--json").stdout)
+        assert (explained["code"], cause in explained["summary"]) == ("unreviewed", True)
+
+
 def test_a_server_with_an_unset_variable_fails_alone(project):
     needy = {**project.scripted("needy"), "prefix": "needy_", "env": {"TOKEN": "${ONLY_AT_REVIEW}"}}
     project.env["ONLY_AT_REVIEW"] = "present"

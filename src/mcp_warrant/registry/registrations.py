@@ -58,6 +58,11 @@ class Registrations:
         self.refresh()
         return self._why_held(server) is not None
 
+    def why_held_anyway(self, tool: Tool) -> str | None:
+        """Why a reviewed tool is held, whatever its server offers."""
+        self.refresh()
+        return self._why_unstarted(tool.server) or self._why_misruled(tool.listed_as)
+
     def observe(self, server: str, offer: Offer) -> bool:
         """Take note of what a server offers now. True if that changes the listed tools."""
         before, tools = self._listed_pins(), sort_out(offer.tools)
@@ -179,6 +184,9 @@ class Registrations:
             return f"this tool of server {server} has not been reviewed"
         if locked.digest != self._sightings[server].digests[name]:
             return f"this tool of server {server} changed since it was reviewed"
+        return self._why_misruled(listed_as)
+
+    def _why_misruled(self, listed_as: str) -> str | None:
         if place := self._reviewed.misruled.get(listed_as):
             return f"the override at {place} names an argument that this tool does not have"
         return None
