@@ -58,9 +58,11 @@ class Operator:
             self._require_may_approve(approval.principal, by)
         state = ApprovalState.APPROVED if yes else ApprovalState.DENIED
         entry = replace(self._about(Event.ANSWER, approval, by), approved=yes, channel=channel)
+        # After a no in the client, a warrant's clock has run on, and a later answer must not turn it back.
+        answered = approval.answered_at or entry.time
 
         def work(transaction: Transaction) -> None:
-            if not transaction.move_approval(approval.id, state, entry.time, channel, source=ApprovalState.PENDING):
+            if not transaction.move_approval(approval.id, state, answered, channel, source=ApprovalState.PENDING):
                 raise _not_pending(approval.id)
             transaction.append(entry)
 
