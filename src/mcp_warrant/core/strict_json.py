@@ -48,6 +48,8 @@ _canonical = simplejson.JSONEncoder(
 def parse(text: str | bytes, max_depth: int = DEFAULT_DEPTH) -> Json:
     try:
         source = text if isinstance(text, str) else text.decode()
+        if source.startswith("\xef"):  # simplejson would skip it, as a BOM that was read as Latin-1.
+            raise ValueError("a garbled BOM comes first")
         value = _decoder.decode(source)
     except RecursionError:
         raise TooDeep(max_depth) from None
