@@ -73,9 +73,13 @@ def read_yaml(path: Path) -> YamlFile:
     return parse_yaml(text, path)
 
 
-def parse_yaml(text: str, path: Path | str) -> YamlFile:
-    if len(text.encode(errors="surrogatepass")) > MAX_BYTES:
+def require_small(size: int, path: Path | str) -> None:
+    if size > MAX_BYTES:
         raise ConfigError(f"is larger than the limit of {MAX_BYTES:,} bytes", path)
+
+
+def parse_yaml(text: str, path: Path | str) -> YamlFile:
+    require_small(len(text.encode(errors="surrogatepass")), path)
     builder = _Builder(YAML(typ="safe", pure=True).parse(text), path)
     try:
         return YamlFile(path, text, builder.document(), builder.lines)

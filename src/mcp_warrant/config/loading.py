@@ -16,7 +16,7 @@ from mcp_warrant.config.model import Settings
 from mcp_warrant.config.validation import validate
 from mcp_warrant.config.variables import UnsetVariable, expand
 from mcp_warrant.core.errors import ConfigError
-from mcp_warrant.yaml_file import YamlFile, parse_yaml
+from mcp_warrant.yaml_file import YamlFile, parse_yaml, require_small
 
 
 @dataclass(frozen=True)
@@ -103,6 +103,7 @@ def load_config(path: Path) -> Config:
     file = absolute(path)
     if not file.is_file():
         raise ConfigError("no such file; make one with `mcp-warrant init -- COMMAND`, or pass --config", file)
+    require_small(file.stat().st_size, file)
     return parse_config(read_text(file), file)
 
 

@@ -1,0 +1,164 @@
+"""Random histories of warrants, questions, halts, policy edits and restarts, on a real desk and an on-disk store.
+
+PYTHONPATH=tests python -m proof.machine --runs 500 --seed 1
+"""
+
+import argparse
+import asyncio
+import logging
+import tempfile
+from collections import Counter
+from contextlib import AsyncExitStack
+from dataclasses import replace
+
+from hypothesis import HealthCheck, seed, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
+from proof.model import BLOCKS_NOTES, BROKEN, LIFETIME, TTL, Model, Write
+from support.bench import Bench, Person
+from support.project import Project
+from support.raw_client import code, refusal
+
+from mcp_warrant.core.call import Principal
+from mcp_warrant.host.ports import Answer
+from mcp_warrant.store.verification import verify_store
+
+TOOL_ACCESS = {"open": {}, "edited": {"block": ["shell"]}, BLOCKS_NOTES: {"block": ["note", "browse"]}, BROKEN: []}
+ALTERATIONS = {"text": "altered", "op": "note", "principal": "thief"}
+
+writes = st.builds(Write, st.sampled_from(["store", "store", "note"]), st.sampled_from("ab"), st.just("kit"))
+answers = st.sampled_from([None, Answer.NO, Answer.NONE, Answer.YES])
+ages = st.integers(0, 3)
+
+
+class Machine(RuleBasedStateMachine):
+    def __init__(self, tally):
+        super().__init__()
+        self.tally, self.model = tally, Model()
+        self.runner, self.scratch, self.host = asyncio.Runner(), tempfile.TemporaryDirectory(), AsyncExitStack()
+        self.bench = Bench(Project(self.scratch.name))
+        self.texts, self.question_ids = {}, {}
+        self.restart()
+
+    def teardown(self):
+        with self.scratch, self.runner:
+            report = self.runner.run(verify_store(self.bench.store))
+            intents = self.runner.run(self.bench.journal("intent"))
+            self.runner.run(self.host.aclose())
+        assert report.ok, report.problem
+        assert [(entry["tool"], entry["arguments"]) for entry in intents] == self.bench.ran
+
+    @initialize(write=writes)
+    def begin(self, write):
+        self.propose(write)
+
+    @rule(write=writes)
+    def propose(self, write):
+        result = self._call("propose_write", write)
+        assert code(result) == self.model.propose(write)
+        if code(result) is None:
+            self.texts[self.model.warrants[-1]] = result["structuredContent"]["warrant"]
+
+    @rule(write=writes, answer=answers)
+    def propose_and_execute(self, write, answer):
+        self.propose(write)
+        self._execute(self.model.warrants[-1], answer)
+
+    @precondition(lambda self: self.model.usable())
+    @rule(age=ages, answer=answers)
+    def execute(self, age, answer):
+        self._execute(_aged(self.model.usable(), age), answer)
+
+    @precondition(lambda self: self.model.usable())
+    @rule(age=ages, field=st.sampled_from(sorted(ALTERATIONS)))
+    def execute_altered(self, age, field):
+        self._execute(_aged(self.model.usable(), age), Answer.YES, **{field: ALTERATIONS[field]})
+
+    @rule(age=ages, answer=answers)
+    def execute_any(self, age, answer):
+        self._execute(_aged(self.model.warrants, age), answer)
+
+    @precondition(lambda self: self.model.pending())
+    @rule(yes=st.booleans(), age=ages)
+    def operator_answers(self, yes, age):
+        subject = _aged(self.model.pending(), age)
+        self.runner.run(self.bench.operator.answer(self.question_ids[subject], yes, "terminal", "pat"))
+        self.model.answer(subject, yes)
+        self.tally["operator's answers"] += 1
+
+    @rule(seconds=st.sampled_from([1, TTL // 2, TTL - 1, TTL, LIFETIME - 1, LIFETIME]))
+    def wait(self, seconds):
+        self.bench.clock.now += seconds
+        self.model.wait(seconds)
+
+    @rule(halt=st.sampled_from([False, False, True]))
+    def halt_or_resume(self, halt):
+        self.runner.run(self.bench.operator.halt("pat") if halt else self.bench.operator.resume("pat"))
+        self.model.set_halted(halt)
+
+    @rule(policy=st.sampled_from(["open", "open", *TOOL_ACCESS]))
+    def edit_policy(self, policy):
+        self.model.policy = policy
+        self.bench.project.rules["tool_access"] = TOOL_ACCESS[policy]
+        self.bench.project.write_policy()
+
+    @rule()
+    def restart(self):
+        self.runner.run(self.host.aclose())
+        self.edit_policy("open" if self.model.policy == BROKEN else self.model.policy)
+        host = self.bench.open(on_disk=True, two_step=True, warrant_ttl=TTL, lifetime=LIFETIME)
+        self.runner.run(self.host.enter_async_context(host))
+        self.tally["starts"] += 1
+
+    @invariant()
+    def agrees_with_the_model(self):
+        assert self.bench.ran == [(write.op, self._arguments(write)) for write in self.model.ran]
+        pending = {approval.id for approval in self.runner.run(self.bench.operator.pending())}
+        assert pending == {self.question_ids[subject] for subject in self.model.pending()}
+        self.tally["steps"] += 1
+
+    def _execute(self, warrant, answer, **alteration):
+        write = replace(warrant.write, **alteration)
+        result = self._call("execute_write", write, answer and Person(answer), warrant=self.texts[warrant])
+        assert code(result) == self.model.execute(warrant, write, answer, code(result))
+        if question_id := refusal(result).get("approval_id"):
+            self.question_ids[write, self.model.policy] = question_id
+        self.tally[f"execute: {code(result) or 'ran'}"] += 1
+
+    def _call(self, name, write, person=None, **more):
+        arguments = {"mutation": {"op": write.op, "arguments": self._arguments(write)}, **more}
+        return self.runner.run(self.bench.call(name, arguments, person=person, principal=Principal(write.principal)))
+
+    def _arguments(self, write):
+        return {"text": write.text} | ({"path": self.bench.path("notes.txt")} if write.op == "store" else {})
+
+
+def _aged(items, age):
+    return items[-1 - age % len(items)]
+
+
+def explore(runs, from_seed):
+    """How often each thing happened. Raises with the shortest history on which the host and the model differ."""
+    tally = Counter()
+    chosen = settings(
+        max_examples=runs, stateful_step_count=40, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    )
+    run_state_machine_as_test(seed(from_seed)(lambda: Machine(tally)), settings=chosen)
+    return tally
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=500)
+    parser.add_argument("--seed", type=int, default=1)
+    options = parser.parse_args()
+    logging.disable()
+    for what, count in sorted(explore(options.runs, options.seed).items()):
+        print(f"{count:7,} {what}")

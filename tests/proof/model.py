@@ -1,0 +1,112 @@
+"""What two-step writes should do, with countdowns in place of a store, a MAC and timestamps.
+
+`note` is a reversible write and `store` a destructive one. A method returns the refusal's code, or None.
+"""
+
+from dataclasses import dataclass
+
+from mcp_warrant.host.ports import Answer
+
+TTL, LIFETIME = 120, 900
+BLOCKS_NOTES, BROKEN = "blocks notes", "broken"
+
+
+@dataclass(frozen=True)
+class Write:
+    op: str
+    text: str
+    principal: str
+
+
+@dataclass(eq=False)
+class Warrant:
+    write: Write
+    policy: str
+    used: bool = False
+    age: int = 0
+    left: int = TTL
+
+
+@dataclass
+class Question:
+    thinking: bool = True
+    """Nobody has answered, not even with a no in the client."""
+    operator_said: bool | None = None
+    left: int = LIFETIME
+
+
+class Model:
+    def __init__(self):
+        self.halted, self.policy = False, "open"
+        self.warrants, self.ran = [], []
+        self.questions = {}
+        """By write and policy."""
+
+    def propose(self, write):
+        if barred := self._barred(write):
+            return barred
+        self.warrants.append(Warrant(write, self.policy))
+        return None
+
+    def execute(self, warrant, write, answer, observed):
+        if barred := self._barred(write):
+            return barred
+        if warrant.used:
+            return "warrant_spent"
+        if (warrant.write, warrant.policy) != (write, self.policy):
+            # An old warrant for another call is wrong twice over, and either reason will do.
+            if warrant.age >= TTL and observed == "warrant_expired":
+                return observed
+            warrant.used = True
+            return "warrant_mismatch"
+        if warrant.left <= 0:
+            return "warrant_expired"
+        if write.op == "store" and (refused := self._confirm((write, self.policy), answer)):
+            return refused
+        warrant.used = True
+        self.ran.append(write)
+        return None
+
+    def usable(self):
+        return [warrant for warrant in self.warrants if not warrant.used and warrant.left > 0]
+
+    def pending(self):
+        return [subject for subject, question in self.questions.items() if question.operator_said is None]
+
+    def answer(self, subject, yes):
+        self.questions[subject].thinking, self.questions[subject].operator_said = False, yes
+
+    def set_halted(self, halted):
+        self.halted = halted
+        for subject in self.pending() if halted else ():
+            del self.questions[subject]
+
+    def wait(self, seconds):
+        for warrant in self.warrants:
+            question = self.questions.get((warrant.write, warrant.policy))
+            stopped = min(seconds, question.left) if question and question.thinking else 0
+            warrant.left -= seconds - stopped
+            warrant.age += seconds
+        for question in self.questions.values():
+            question.left -= seconds
+        self.questions = {subject: question for subject, question in self.questions.items() if question.left > 0}
+
+    def _barred(self, write):
+        if self.halted:
+            return "halted"
+        if self.policy == BROKEN or (self.policy == BLOCKS_NOTES and write.op == "note"):
+            return "tool_denied"
+        return None
+
+    def _confirm(self, subject, answer):
+        question = self.questions.pop(subject, Question())
+        if question.operator_said is not None:
+            return None if question.operator_said else "declined"
+        if answer is Answer.YES:
+            return None
+        if answer is Answer.NO:
+            self.questions[subject] = Question(thinking=False)
+            return "declined"
+        asked_anew = answer is Answer.NONE and not question.thinking
+        self.questions[subject] = Question() if asked_anew else question
+        return "approval_required"
