@@ -6,7 +6,6 @@ patterns mean what they should on this machine; without one, exactly what the sp
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from pathlib import Path
 from typing import TypeAlias
 
@@ -23,7 +22,6 @@ Check: TypeAlias = Callable[[Action, bytes], Decision | None]
 
 ALLOW, WARN, DENY = Verdict.ALLOW, Verdict.WARN, Verdict.DENY
 _SEVERITIES = ("critical", "error", "warn")
-_HOSTS_REMEMBERED = 1024
 
 
 def _decision(rule: Rule[document.Block], verdict: Verdict, reason: str, key: str) -> Decision:
@@ -85,24 +83,23 @@ class Egress:
     def __init__(self, rule: Rule[document.Egress], project: Path | None) -> None:
         block = rule.block
         self.host_of, pattern_of = (spec_host, spec_pattern) if project is None else (parsed_host, parsed_host)
-        self.allowed, self._blocked = HostSet(block.allow, pattern_of), HostSet(block.block, pattern_of)
-        self._allow = _listed(rule, ALLOW, "the host matches {}", "allow")
-        self._block = _listed(rule, DENY, "the host matches {}, which is blocked", "block")
+        self.named_hosts = {host for host in map(pattern_of, block.allow) if host and "*" not in host}
+        # With `block` first, one pass over both lists lets it win.
+        self._first = HostSet([*block.block, *block.allow], pattern_of).first_match
+        blocked = _listed(rule, DENY, "the host matches {}, which is blocked", "block")
+        allowed = _listed(rule, ALLOW, "the host matches {}", "allow")
+        self._decisions = allowed | blocked
         self._default = _by_default(rule, "host")
         self._no_host = self._default
         if project is not None:
             self._no_host = _decision(rule, DENY, "the target names no valid host", "default")
-        self._remembered = lru_cache(_HOSTS_REMEMBERED)(self._decide)
 
     def check(self, action: Action, path: bytes) -> Decision:
         host = self.host_of(action.target)
-        return self._no_host if host is None else self._remembered(host)
-
-    def _decide(self, host: str) -> Decision:
-        if (entry := self._blocked.first_match(host)) is not None:
-            return self._block[entry]
-        entry = self.allowed.first_match(host)
-        return self._default if entry is None else self._allow[entry]
+        if host is None:
+            return self._no_host
+        entry = self._first(host)
+        return self._default if entry is None else self._decisions[entry]
 
 
 @dataclass(frozen=True)

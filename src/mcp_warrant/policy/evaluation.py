@@ -156,7 +156,7 @@ class Policy:
 
     def lists_host(self, host: str) -> bool:
         """Whether an `allow` entry of `egress` names it without a wildcard."""
-        return self._egress is not None and self._egress.host_of(host) in self._egress.allowed.exact
+        return self._egress is not None and self._egress.host_of(host) in self._egress.named_hosts
 
     def check_tools(self, tools: Sequence[Tool]) -> list[str]:
         """Warnings about `tool_access` entries that fit no tool. Raises `ConfigError` for an ambiguous `allow`."""

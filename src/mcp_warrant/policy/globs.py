@@ -14,6 +14,8 @@ from mcp_warrant.system.filenames import IGNORE_CASE
 _ESCAPE = "\0"
 _TOKEN = re.compile(r"\0.|(?<![^/])\*\*/|\*\*|[*?]|[^*?\0]+", re.DOTALL)
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+_NOT_PLAIN = re.compile(r"[*?]|[^ -~]")
+_ENDING = 4
 
 
 def normal_path(path: str) -> bytes:
@@ -68,6 +70,7 @@ class PathSet:
         """As they are matched, so after anchoring."""
         self.written = self.patterns if written is None else tuple(written)
         """For each of `patterns`, the entry that it came from."""
+        self._ignore_case = ignore_case
         self.expressions = [_expression(pattern, ignore_case) for pattern in self.patterns]
 
     @cached_property
@@ -78,6 +81,24 @@ class PathSet:
     def first_match(self, path: str) -> str | None:
         index = self.first_index(normal_path(path))
         return None if index is None else self.written[index]
+
+    def matcher(self) -> Callable[[str], bool]:
+        """For the absolute, normal paths of a listing. RE2 costs more than listing a file does, so most are spared it.
+
+        A match has to end as its pattern does or, where that ends in a wildcard, to hold its longest plain stretch.
+        """
+        stretches = [_NOT_PLAIN.split(pattern) for pattern in self.patterns]
+        endings = {plain[-1][-_ENDING:] for plain in stretches if len(plain[-1]) >= _ENDING}
+        needles = {max(plain, key=len) for plain in stretches if len(plain[-1]) < _ENDING}
+        holds_needle = re.compile("|".join(map(re.escape, needles)) if needles else r"\A\Z").search
+        spelled_otherwise = self._ignore_case or os.sep != "/"
+
+        def matches(path: str) -> bool:
+            if path[-_ENDING:] in endings or holds_needle(path) or spelled_otherwise or not path.isascii():
+                return self.first_match(path) is not None
+            return False
+
+        return matches
 
 
 def anchored(patterns: Iterable[str], project: Path, *, follow_last_link: bool = True) -> PathSet:

@@ -22,7 +22,7 @@ _PATTERN_TOKEN = re.compile(r"\*\*|.", re.DOTALL)
 
 
 def _is_address(host: str) -> bool:
-    return host.startswith("[") or _IPV4.fullmatch(host) is not None
+    return host.startswith("[") or (host[-1:].isdigit() and _IPV4.fullmatch(host) is not None)
 
 
 def _host_and_port(after_scheme: str) -> str:
@@ -77,18 +77,19 @@ class HostSet:
     """`*` stands for part of one label, `**` for one or more labels, and neither for part of an IP address."""
 
     def __init__(self, entries: Sequence[str], pattern_of: Callable[[str], str | None]) -> None:
-        patterns = {pattern: entry for entry in entries if (pattern := pattern_of(entry))}
-        self.exact = {pattern: entry for pattern, entry in patterns.items() if "*" not in pattern}
-        wild = [pattern for pattern in patterns if "*" in pattern]
-        self._wild_entries = [patterns[pattern] for pattern in wild]
-        self._first_wild = RegexSet([_expression(pattern) for pattern in wild]).first
+        self._entries = entries
+        patterns = [(index, pattern) for index, entry in enumerate(entries) if (pattern := pattern_of(entry))]
+        self.exact = {pattern: index for index, pattern in reversed(patterns) if "*" not in pattern}
+        wild = {index: _expression(pattern) for index, pattern in patterns if "*" in pattern}
+        self._wild_indexes, self._first_wild = list(wild), RegexSet(list(wild.values())).first
 
     def first_match(self, host: str) -> str | None:
-        """The entry, as written."""
-        if host in self.exact or _is_address(host):
-            return self.exact.get(host)
-        index = self._first_wild(utf8(host))
-        return None if index is None else self._wild_entries[index]
+        """The earliest entry that matches, as written."""
+        index = self.exact.get(host)
+        if not _is_address(host) and (found := self._first_wild(utf8(host))) is not None:
+            wild = self._wild_indexes[found]
+            index = wild if index is None else min(wild, index)
+        return None if index is None else self._entries[index]
 
 
 def _expression(pattern: str) -> str:

@@ -59,7 +59,7 @@ class Secrets:
     def _watch_for(self, policy: Policy) -> FileWatch:
         if policy is not self._policy or self._watch is None:
             self.close()
-            matching = policy.forbidden_patterns.first_match
+            matching = policy.forbidden_patterns.matcher()
             self._watch = FileWatch(self._roots, lambda path: bool(matching(path) and policy.forbidden(path)))
             self._policy, self._scrubber = policy, None
         return self._watch
