@@ -11,7 +11,7 @@ from mcp_warrant.examples.crm.database import Database
 
 def paging(sizes):
     with Rig() as rig:
-        servers = {count: (_serve(rig, count), count) for count in (sizes.contacts // 10, sizes.contacts)}
+        servers = {count: (_serve(rig, count), count) for count in sizes.contacts}
         yield growth(
             "The last page of 50, by contacts", in_turns(servers, _last_page, sizes.rounds, sizes.calls), CONSTANT
         )
@@ -28,4 +28,4 @@ def _serve(rig, count):
 
 def _last_page(server):
     client, count = server
-    return client.latency(("list_contacts", {"stage": "New", "after": max(count - 50, 0)}))
+    return client.latency(("list_contacts", {"stage": "New", "after": count - 50}))

@@ -6,7 +6,7 @@ from functools import partial
 
 import hushspec
 
-from benchmarks.figures import Figure, duration, growth, in_turns, megabytes, seconds
+from benchmarks.figures import Figure, cpu_seconds, duration, growth, in_turns, megabytes
 from benchmarks.rig import Rig, source_text
 from mcp_warrant.policy.action import Action, Context
 from mcp_warrant.policy.chain import bundled_text
@@ -62,31 +62,31 @@ def _race(measure, file, actions, rounds):
     }
     if {verdict.value for decide in contenders.values() for verdict in decide()} != {"allow"}:
         raise RuntimeError(f"{measure}: an action was not allowed")
-    costs = in_turns(contenders, seconds, rounds)
+    costs = in_turns(contenders, cpu_seconds, rounds)
     measured = "; ".join(f"{name} {duration(cost / len(actions))}" for name, cost in costs.items())
     return Figure(measure, measured, costs["hushspec"] / costs["ours"], "times as fast", least=2)
 
 
 def against_hushspec(sizes):
     coding = parse_yaml(bundled_text("coding"), "coding").data["rules"] | _ALLOWLIST
-    scan = Action("file_write", "/project/large.py", source_text(sizes.characters))
+    scan = Action("file_write", "/project/large.py", source_text(min(sizes.characters)))
     with Rig() as rig:
         for name, rules in (("coding", coding | {"tool_access": _TINY["tool_access"]}), ("tiny", _TINY)):
             file = _write(rig, rules)
             for kind in _TARGETS:
                 yield _race(f"`{kind}`, {name} policy", file, _actions(kind, 10 * sizes.calls), sizes.rounds)
-            yield _race(f"Scanning {megabytes(sizes.characters)}, {name} policy", file, [scan], sizes.rounds)
+            yield _race(f"Scanning {megabytes(min(sizes.characters))}, {name} policy", file, [scan], sizes.rounds)
 
 
 def many_rules(sizes):
     actions = [action for kind in _TARGETS for action in _actions(kind, 10 * sizes.calls)]
-    scan = Action("file_write", "/project/large.py", source_text(sizes.characters))
+    scan = Action("file_write", "/project/large.py", source_text(min(sizes.characters)))
     with Rig() as rig:
-        files = {count: _write(rig, _rules(count)) for count in (sizes.rules, 10 * sizes.rules)}
-        yield growth("Loading a policy, by rules", in_turns(files, partial(seconds, _load), sizes.slow_rounds))
+        files = {count: _write(rig, _rules(count)) for count in sizes.rules}
+        yield growth("Loading a policy, by rules", in_turns(files, partial(cpu_seconds, _load), sizes.slow_rounds))
         policies = {count: _load(file) for count, file in files.items()}
-    for measure, asked in (("A decision", actions), (f"Scanning {megabytes(sizes.characters)}", [scan])):
-        costs = in_turns({count: _ours(policy, asked) for count, policy in policies.items()}, seconds, sizes.rounds)
+    for measure, asked in (("A decision", actions), (f"Scanning {megabytes(min(sizes.characters))}", [scan])):
+        costs = in_turns({count: _ours(policy, asked) for count, policy in policies.items()}, cpu_seconds, sizes.rounds)
         yield growth(f"{measure}, by rules", {count: cost / len(asked) for count, cost in costs.items()})
 
 

@@ -52,16 +52,22 @@ def megabytes(count):
 
 
 def growth(measure, costs, most=LINEAR, show=duration):
-    """`costs` is by size, the smaller first."""
-    small, large = costs.values()
+    """What the largest size costs, as a multiple of what the smallest does."""
     measured = "; ".join(f"{size:,}: {show(cost)}" for size, cost in costs.items())
-    return Figure(measure, measured, large / small, most=most)
+    return Figure(measure, measured, costs[max(costs)] / costs[min(costs)], most=most)
 
 
 def seconds(work, *arguments):
     began = time.perf_counter()
     work(*arguments)
     return time.perf_counter() - began
+
+
+def cpu_seconds(work, *arguments):
+    """For work in this thread that never waits."""
+    began = time.thread_time()
+    work(*arguments)
+    return time.thread_time() - began
 
 
 def in_turns(contenders, sample, rounds, samples=1):

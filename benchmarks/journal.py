@@ -1,7 +1,6 @@
 """A call and `log verify` on a long journal, and on one ten times as long."""
 
 import asyncio
-import os
 import subprocess
 import time
 from dataclasses import replace
@@ -18,10 +17,9 @@ _CALLS_PER_COMMIT = 1000
 
 def long_journal(sizes):
     with Rig() as rig:
-        projects = {count: rig.project() for count in (sizes.entries, 10 * sizes.entries)}
+        projects = {count: rig.project() for count in sizes.entries}
         for count, project in projects.items():
             asyncio.run(_fill(project.state, count // 2))
-        os.sync()  # Or the calls' flushes would wait for the filling.
 
         verified = {count: _verify(project) for count, project in projects.items()}
         yield growth("`log verify`, by entries", {count: took for count, (took, _) in verified.items()})

@@ -13,7 +13,7 @@ _VERBS = ("get", "list", "create", "update", "delete")
 
 def many_tools(sizes):
     with Rig() as rig:
-        projects = {count: rig.project(review=False, tools=_tools(count)) for count in (sizes.tools, 10 * sizes.tools)}
+        projects = {count: rig.project(review=False, tools=_tools(count)) for count in sizes.tools}
         yield growth("First review, by tools", in_turns(projects, _review, sizes.slow_rounds))
         starts = in_turns(projects, lambda project: first_list(project, project.argv("run")), sizes.slow_rounds)
         yield growth("Start to first tool list, by tools", starts)
@@ -53,7 +53,7 @@ def _write_in_two_steps(client):
 
 
 def large_messages(sizes):
-    texts = {size: source_text(size) for size in (sizes.characters, 10 * sizes.characters)}
+    texts = {size: source_text(size) for size in sizes.characters}
     answers = {
         f"view_{size}": {"result": {"content": [{"type": "text", "text": text}]}} for size, text in texts.items()
     }

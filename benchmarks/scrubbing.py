@@ -4,7 +4,7 @@ import random
 from functools import partial
 from pathlib import Path
 
-from benchmarks.figures import Figure, duration, growth, in_turns, megabytes, seconds
+from benchmarks.figures import Figure, cpu_seconds, duration, growth, in_turns, megabytes
 from benchmarks.rig import source_text
 from mcp_warrant.policy.loading import load_policy
 from mcp_warrant.secrecy.scrubber import Scrubber
@@ -24,12 +24,12 @@ def throughput(sizes):
     def scrub(text):
         return scrubber.tool_result({"content": [{"type": "text", "text": text}]}, None)
 
-    large = 10 * sizes.characters
+    large = max(sizes.characters)
     for kind, make in (("clean text", source_text), ("text with a secret every 10 kB", leaking)):
-        texts = {size: make(size) for size in (sizes.characters, large)}
+        texts = {size: make(size) for size in sizes.characters}
         if bool(scrub(texts[large])[1]) != (make is leaking):
             raise RuntimeError(f"{kind} was scrubbed wrongly")
-        costs = in_turns(texts, partial(seconds, scrub), sizes.rounds)
+        costs = in_turns(texts, partial(cpu_seconds, scrub), sizes.rounds)
         measured = f"{megabytes(large)} in {duration(costs[large])}"
         yield Figure(f"Scrubbing {kind}", measured, large / 1e6 / costs[large], "MB/s", least=100)
         yield growth("The same, by bytes", costs)

@@ -1,4 +1,4 @@
-"""How much each benchmark does. A scaling benchmark also runs at ten times its size."""
+"""How much each benchmark does."""
 
 from dataclasses import dataclass
 
@@ -12,12 +12,12 @@ class Sizes:
     """The same, where one turn takes seconds."""
     calls: int
     """In one turn."""
-    tools: int
-    rules: int
-    characters: int
-    entries: int
     files: int
-    contacts: int
+    tools: tuple[int, ...]
+    rules: tuple[int, ...]
+    characters: tuple[int, ...]
+    entries: tuple[int, ...]
+    contacts: tuple[int, ...]
 
 
 FULL = Sizes(
@@ -25,22 +25,23 @@ FULL = Sizes(
     rounds=9,
     slow_rounds=3,
     calls=200,
-    tools=500,
-    rules=100,
-    characters=1_000_000,
-    entries=100_000,
     files=50_000,
-    contacts=120_000,
+    tools=(500, 5000),
+    rules=(100, 1000),
+    characters=(1_000_000, 10_000_000),
+    entries=(100_000, 1_000_000),
+    contacts=(12_000, 120_000),
 )
+# One size where each size costs processes.
 QUICK = Sizes(
     fastmcp=False,
     rounds=1,
     slow_rounds=1,
-    calls=5,
-    tools=2,
-    rules=5,
-    characters=5000,
-    entries=20,
-    files=50,
-    contacts=200,
+    calls=3,
+    files=20,
+    tools=(5,),
+    rules=(5, 50),
+    characters=(1000, 10_000),
+    entries=(20,),
+    contacts=(60,),
 )
