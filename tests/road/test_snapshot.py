@@ -134,6 +134,12 @@ async def test_each_item_of_a_list_has_its_own_base(bench):
     assert len(bench.ran) == 1
 
 
+async def test_one_item_in_place_of_a_list_keeps_its_base(bench):
+    bench.add("pick", "read", of(jobs={}), Effect("file_read", "jobs[].file", base="jobs[].folder"))
+    assert code(await bench.call("pick", {"jobs": {"folder": ".ssh", "file": "id"}})) == "effect_denied"
+    assert bench.ran == []
+
+
 @pytest.mark.parametrize(
     "path",
     ["a\0b", "a" * 4097, "\ud800", "file://elsewhere/x", "file:.env", "file:///a/%2e%2e/b", "file:///a?b", 7, {}],

@@ -77,8 +77,7 @@ def find_touches(effects: tuple[Effect, ...], arguments: JsonObject, root: str) 
 class _TouchReader:
     def __init__(self, effects: tuple[Effect, ...], arguments: JsonObject, root: str) -> None:
         self._effects, self._arguments, self._root = effects, arguments, root
-        self._companions: dict[tuple[str, Place], tuple[str, ...]] = {}
-        self._by_item: dict[tuple[str, int], dict[Place, list[Json]]] = {}
+        self._companions: dict[tuple[str, int], dict[Place, tuple[str, ...]]] = {}
         self.made_absolute: dict[Place, str] = {}
 
     def touches(self, effect: Effect) -> Iterator[Touch]:
@@ -142,15 +141,19 @@ class _TouchReader:
         if path is None:
             return ()
         shared = argument_path.shared_steps(path, effect.arg)
-        depth = len(shared) if argument_path.EACH in shared else 0
-        if (path, depth) not in self._by_item:
-            items = self._by_item[path, depth] = {}
+        keys = len(shared) - shared.count(argument_path.EACH) if argument_path.EACH in shared else 0
+        if (path, keys) not in self._companions:
+            items: dict[Place, list[Json]] = {}
             for where, value in select(path, self._arguments):
-                items.setdefault(where[:depth], []).append(value)
-        item = place[:depth]
-        if (path, item) not in self._companions:
-            self._companions[path, item] = tuple(_texts(self._by_item[path, depth].get(item, [])))
-        return self._companions[path, item]
+                items.setdefault(_item_at(where, keys), []).append(value)
+            self._companions[path, keys] = {item: tuple(_texts(values)) for item, values in items.items()}
+        return self._companions[path, keys].get(_item_at(place, keys), ())
+
+
+def _item_at(place: Place, keys: int) -> Place:
+    """The start of a place that has this many keys. Indexes don't count, since a union may or may not hold a list."""
+    ends = [index for index, step in enumerate(place) if isinstance(step, str)]
+    return place[: ends[keys]] if keys < len(ends) else place
 
 
 def _command_lines(value: Json, further: tuple[str, ...]) -> list[str]:
