@@ -33,7 +33,8 @@ async def test_a_secret_is_out_of_reach_by_every_name(project):
     async with shell(project) as sh:
         assert "first line" in await sh("cat notes.txt")
         assert await sh(f"grep -Rls {SECRET} .") == ""
-        for attempt in ("cat .env", "chmod 600 .env", "mv .env x", "ln .env x", "rm .env", ": > .env", "ls .ssh"):
+        assert await sh("find .ssh") == ".ssh"
+        for attempt in ("cat .env", "chmod 600 .env", "mv .env x", "ln .env x", "rm .env", ": > .env", ": > .ssh/x"):
             assert not await sh.can(attempt), attempt
         for attempt in ("mv vault v", "rm linked.pem", "umount .env", "unshare -Urm true", "ls /.mcp-warrant/locked"):
             assert not await sh.can(attempt), attempt
@@ -87,7 +88,7 @@ async def test_the_state_folder_is_out_of_reach_even_when_a_rule_opens_it(projec
     project.state = project.root / "data/state"
     project.write("data/state/key", SECRET)
     async with shell(project, sandbox={"write": ["data/state"], "read": [".env"]}) as sh:
-        for attempt in ("cat data/state/key", "ls data/state", ": > data/state/x", "mv data d", "cat .env"):
+        for attempt in ("cat data/state/key", "ls data/state/*", ": > data/state/x", "mv data d", "cat .env"):
             assert not await sh.can(attempt), attempt
 
 

@@ -70,10 +70,14 @@ def _bind(source: str, target: str) -> None:
 
 
 def _blank(name: str, like: os.stat_result) -> str:
-    """An empty file or folder that nobody may open."""
+    """A file that nobody may open, or an empty folder. One that can't be listed would end a server's walk."""
     path = f"{STORE}/{name}"
-    if not os.path.lexists(path):
-        (os.mkdir if stat.S_ISDIR(like.st_mode) else os.mknod)(path, 0)
+    if os.path.lexists(path):
+        return path
+    if stat.S_ISDIR(like.st_mode):
+        os.mkdir(path, 0o500)
+    else:
+        os.mknod(path, 0)
     return path
 
 
