@@ -100,6 +100,15 @@ async def test_a_question_and_what_is_stored_of_it_hold_no_secret(bench):
     assert SECRET not in repr(shown)
 
 
+async def test_a_secret_is_scrubbed_before_json_escapes_can_hide_it_from_its_pattern(unopened):
+    pattern = {"name": "ticket", "pattern": r"\bTKT-[0-9]{6}", "severity": "warn"}
+    unopened.project.rules["secret_patterns"] = {"patterns": [pattern]}
+    async with unopened.open() as bench:
+        shown = await bench.operator.approval(await held(bench, {"path": "a", "text": "see\nTKT-123456"}))
+        assert "patterns.ticket" in shown.details
+        assert "123456" not in repr(shown) + repr(await bench.journal())
+
+
 @pytest.mark.parametrize(("answer", "expected"), [(Answer.NO, "declined"), (Answer.NONE, "approval_required")])
 async def test_anything_but_a_yes_refuses_and_leaves_the_operators_route_open(bench, answer, expected):
     result = await bench.call("store", OVERWRITE, person=Person(answer))

@@ -104,7 +104,8 @@ class Confirmation:
             raise Refusal(Code.STALE, "a file changed while the call was being admitted")
 
     def _subject(self, checked: Checked, trail: Trail, reasons: Sequence[Reason], shown: Preview) -> Subject:
-        wording = Wording(checked.call, checked.touches, trail.clean)
+        arguments, _ = trail.scrubber.scrub(checked.call.arguments())
+        wording = Wording(checked.call.tool, arguments, checked.touches, trail.clean)
         obstacle = self._shelf.can_undo(checked.touches) if self._shelf else "this host keeps no copies"
         undo = f"not possible ({obstacle})" if obstacle else "possible, with `mcp-warrant undo`"
         paths = tuple(trail.clean(path) for path in grants.written_paths(checked.touches))

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import simplejson
 
 from mcp_warrant.core import argument_path, strict_json
-from mcp_warrant.core.call import Call
+from mcp_warrant.core.call import Tool
 from mcp_warrant.core.effects import EffectKind, Touch
 from mcp_warrant.core.records import Approval
-from mcp_warrant.core.strict_json import Json
+from mcp_warrant.core.strict_json import Json, JsonObject
 from mcp_warrant.core.text import clip, excerpt, visible
 
 _SENTENCE_CHARS = 1500
@@ -36,12 +36,14 @@ _VERBS = {
 class Wording:
     """`clean` scrubs. It always comes before a cut, which could otherwise leave half of a secret."""
 
-    call: Call
+    tool: Tool
+    arguments: JsonObject
+    """Scrubbed already: once they are JSON text, an escape can hide a secret from its pattern."""
     touches: Sequence[Touch]
     clean: Callable[[str], str]
 
     def sentence(self) -> str:
-        tool, arguments = self.call.tool, self.call.arguments()
+        tool, arguments = self.tool, self.arguments
         if tool.sentence:
             # Each value is bounded by itself, or a long one could push the others out of sight.
             bounded = {name: self._in_template(value) for name, value in arguments.items()}
@@ -58,7 +60,7 @@ class Wording:
         lines.append(f"Undo: {self._quote(undo, _TARGET_CHARS)}.")
         if preview:
             lines += ["", self._block(preview)]
-        arguments = simplejson.dumps(self.call.arguments(), indent=2, ensure_ascii=False)
+        arguments = simplejson.dumps(self.arguments, indent=2, ensure_ascii=False)
         return "\n".join(lines) + _ARGUMENTS_HEADING + self._block(arguments)
 
     def _block(self, text: str) -> str:
