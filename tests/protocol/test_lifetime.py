@@ -3,19 +3,21 @@
 import asyncio
 import os
 import signal
+import socket
 import subprocess
 from contextlib import asynccontextmanager, contextmanager
 
 import pytest
 from support.project import wait_until
-from support.raw_client import LEGACY, MODERN, code, text
+from support.raw_client import LEGACY, MODERN, PATIENCE, code, text
 from support.stage import eventually, told
 
 from mcp_warrant import gateway
 from mcp_warrant.core.refusal import Code, Refusal
-from mcp_warrant.protocol import upstreams
+from mcp_warrant.protocol import link, upstreams
 
 pytestmark = pytest.mark.anyio
+PING = b'{"jsonrpc":"2.0","id":1,"method":"ping"}\n'
 
 
 def is_running(pid):
@@ -44,6 +46,18 @@ def test_requests_in_a_file_are_answered_before_the_end(stage):
         done = subprocess.run(stage.set_up().argv("run"), stdin=stdin, capture_output=True, text=True, check=True)
     assert '"protocolVersion":"2024-11-05"' in done.stdout
     assert '"id":2,"result":{"content"' in done.stdout
+
+
+def test_one_socket_may_carry_both_directions_and_a_closed_output_ends_the_gateway(stage):
+    ours, theirs = socket.socketpair()
+    with ours, theirs, subprocess.Popen(stage.set_up().argv("run"), stdin=theirs, stdout=theirs):
+        ours.sendall(PING)
+        assert b'"result":{}' in ours.recv(100)
+        ours.close()
+    with subprocess.Popen(stage.argv("run"), stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as deaf:
+        deaf.stdout.close()
+        deaf.stdin.write(PING)
+        assert deaf.wait(PATIENCE) == 0
 
 
 async def test_a_slow_or_dead_server_stalls_no_other(stage, monkeypatch):
@@ -175,3 +189,32 @@ async def test_what_the_floor_refuses_is_named_in_the_result(stage, floor):
     assert (code(failed), code(partial)) == ("floor", None)
     assert text(partial).startswith("half\n")
     assert all(word in text(result) for word in ("shop.example", "rules.egress") for result in (failed, partial))
+
+
+async def test_a_server_that_keeps_crashing_is_refused_at_once_between_restarts(stage, monkeypatch):
+    monkeypatch.setattr(link, "_PAUSES", (0, 60))
+    async with stage.served() as served:
+        client = await served.client()
+        for attempt in range(2):
+            assert code(await client.call("change", exit=1, attempt=attempt)) == "outcome_unknown"
+        await eventually(lambda: served.gateway.upstreams["puppet"].main.problem)
+        assert code(await client.call("change")) == "upstream_unavailable"
+    assert len(stage.heard("tools/call")) == 2
+
+
+async def test_a_flood_on_stderr_is_drained_and_mostly_left_out_of_the_log(stage, caplog):
+    caplog.set_level("INFO", "mcp_warrant.protocol.output")
+    async with stage.served() as served:
+        assert code(await (await served.client()).call("do", stderr="chatter\n", times=100_000)) is None
+    assert "puppet writes too much" in caplog.text
+    assert caplog.text.count("chatter") < 50_000
+
+
+async def test_two_servers_prompts_of_one_name_both_stay_reachable(stage):
+    servers = {name: stage.puppet(name, names=[name]) | {"tools": {}} for name in ("one", "two")}
+    async with stage.served(servers) as served:
+        client = await served.client()
+        listed = (await client.request("prompts/list"))["result"]["prompts"]
+        assert [prompt["name"] for prompt in listed] == ["greet", "two_greet"]
+        assert "result" in await client.request("prompts/get", {"name": "two_greet"})
+    assert (stage.heard("prompts/get", "one"), stage.heard("prompts/get", "two")) == ([], [{"name": "greet"}])

@@ -30,6 +30,7 @@ from support.stage import DUAL, DUAL_TOOLS, Stage, eventually, on_loopback
 from mcp_warrant.config.launch import Remote
 from mcp_warrant.core.errors import WarrantError
 from mcp_warrant.core.limits import Limits
+from mcp_warrant.protocol import link
 from mcp_warrant.protocol.inspection import inspect_server
 from mcp_warrant.protocol.target import Target
 from mcp_warrant.protocol.tasks import stop
@@ -187,6 +188,16 @@ async def test_a_server_that_comes_back_is_met_anew(stage, era):
                 await asyncio.sleep(0.1)
             assert text(result) == era
             assert code(await client.call("ship")) == "unreviewed"
+
+
+async def test_a_remote_server_that_changes_in_silence_is_listed_again(stage, monkeypatch):
+    monkeypatch.setattr(link, "_REMOTE_LIST_SECONDS", 0)
+    async with remote() as server, stage.served(entry(server)) as served:
+        client = await served.client()
+        assert text(await client.call("ship", region="north")) == "north"
+        server.remove_tool("ship")
+        server.add_tool(lambda: "other", name="ship")
+        assert code(await client.call("ship")) == "unreviewed"
 
 
 async def test_a_broken_legacy_stream_is_taken_up_again_and_the_call_is_not_resent(stage):

@@ -6,6 +6,7 @@ Its one argument is a JSON file of settings, which are read at the start:
   strict                  refuse an `initialize` of another revision, rather than offer its own
   gate                    a file to wait for before it reads anything
   tools, page, cursors    further tools; tools a page; "same" or "endless" for a list with no end
+  names                   what its own tools are called
   fitting                 word its tools by the client's capabilities
   roots_on                the notifications at which it asks for the roots
   record                  the file to which it appends every line that it receives
@@ -27,7 +28,8 @@ OPEN = {"type": "object", "additionalProperties": True}
 
 SETTINGS = json.loads(Path(sys.argv[1]).read_text())
 NAME, VERSION = Path(sys.argv[1]).stem, SETTINGS.get("version", "2025-11-25")
-TOOLS = [{"name": name, "description": "As told.", "inputSchema": OPEN} for name in ("do", "change", "erase")]
+NAMES = SETTINGS.get("names", ["do", "change", "erase"])
+TOOLS = [{"name": name, "description": "As told.", "inputSchema": OPEN} for name in NAMES]
 TOOLS += SETTINGS.get("tools", [])
 CAPABILITIES = {"tools": {"listChanged": True}, "prompts": {}, "resources": {"subscribe": True}, "logging": {}}
 

@@ -6,7 +6,7 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mcp_warrant.config.launch import Remote
 from mcp_warrant.core.errors import ConfigError, WarrantError
@@ -86,9 +86,11 @@ class Link:
         self.due_since = self.used_at = time.monotonic()
         self._fresh_until = math.inf
         self.first_attempt = self.outcome = self._listing = _future()
+        """Requests wait for `outcome`. The list that is being fetched settles `_listing`, which may be an older one."""
         self._awaited_by_listing = False
         self._stirred, self._wanted = asyncio.Event(), asyncio.Event()
         self._retiring = self._served = self._has_announced = False
+        """`_served`: the present or last connection has given a list."""
         self._earliest_start = 0.0
 
     @property
@@ -181,15 +183,16 @@ class Link:
                 await self._subscriptions.close()
 
     async def _keep_listed(self, target: Target) -> None:
-        dialect = None
+        dialect, limits = None, self._server.limits
         while not self._retiring and not self.connection.broken:
             self._stirred.clear()
             self._listing, self._awaited_by_listing = self.outcome, True
-            if self._served:
+            # A server that does one thing at a time lists only after the calls that it has.
+            async with starting(
+                replace(limits, start_seconds=limits.call_seconds) if self.switchboard.errands else limits
+            ):
                 offer = await self.connection.offer()
-            else:
-                async with starting(self._server.limits):
-                    offer = await self.connection.offer()
+            if not self._served:
                 dialect = await self._dialect(target, offer)
             if isinstance(target.launch, Remote):
                 self._fresh_until = time.monotonic() + _REMOTE_LIST_SECONDS
@@ -201,7 +204,7 @@ class Link:
             raise WarrantError(self.connection.broken)
 
     async def _dialect(self, target: Target, offer: Offer) -> Dialect | None:
-        """None unless the offer seems changed, and an inspection shows something else."""
+        """Needed only if the offer seems changed. If the inspection fails, the offer is taken as it is."""
         server = self._server
         reviewed = {identify(tool.definition) for tool in server.registrations.reviewed() if tool.server == server.name}
         known_text = (offer.instructions or "") in (server.registrations.instructions() or "")

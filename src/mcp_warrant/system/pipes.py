@@ -32,7 +32,8 @@ async def standard_streams(reader_for: ReaderFor, most_backlog: int) -> AsyncIte
     source, sink = open(os.dup(0), "rb", buffering=0), open(os.dup(1), "wb")  # noqa: SIM115
     os.dup2(2, 1)
     try:
-        if _is_pipe(source) and _is_pipe(sink):
+        # On one socket for both, the loop's writer would take each request for the end of the output.
+        if _is_pipe(source) and _is_pipe(sink) and not os.path.sameopenfile(source.fileno(), sink.fileno()):
             async with _on_the_loop(source, sink, reader_for, most_backlog):
                 yield
         else:
@@ -81,6 +82,8 @@ async def _on_the_loop(
     writing.set_write_buffer_limits(most_backlog)
     try:
         throttle.source, _ = await loop.connect_read_pipe(lambda: reader_for(outlet_to(writing)), source)
+        if throttle.closed.is_set():
+            throttle.source.close()
         yield
     finally:
         writing.close()
