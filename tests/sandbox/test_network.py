@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sandbox.rig import shell, site
+from sandbox.rig import output_of, shell, site
 
 from mcp_warrant.core.refusal import Refusal
 from mcp_warrant.host.rules import Rulebook
@@ -151,13 +151,19 @@ async def test_the_proxy_connects_to_the_address_that_it_checked(project):
     assert ["127.0.0.3" in refusal.reason for refusal in refusals] == [True]
 
 
-async def test_the_proxy_verifies_a_site_when_tls_is_left_to_it(project, monkeypatch):
+def certified(project, name):
+    """A site's TLS context, and the file that a client has to trust."""
     pem = project.scratch / "site.crt"
-    request = "req -x509 -newkey ed25519 -nodes -subj /CN=ok.example -addext subjectAltName=DNS:ok.example"
+    request = f"req -x509 -newkey ed25519 -nodes -subj /CN=site -addext subjectAltName={name}"
     subprocess.run(["openssl", *request.split(), "-keyout", f"{pem}.key", "-out", pem], check=True, capture_output=True)
-    monkeypatch.setenv("SSL_CERT_FILE", str(pem))
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(pem, f"{pem}.key")
+    return tls, str(pem)
+
+
+async def test_the_proxy_verifies_a_site_when_tls_is_left_to_it(project, monkeypatch):
+    tls, pem = certified(project, "DNS:ok.example")
+    monkeypatch.setenv("SSL_CERT_FILE", pem)
     egress = egress_of(project, {"allow": ["*.example", "127.0.0.2"]}, [["127.0.0.2"]] * 2)
     with site("127.0.0.2", tls) as listed:
         async with proxied(egress) as (exchange, _):
@@ -203,3 +209,25 @@ async def test_a_sandboxed_server_has_no_way_out_but_the_proxy(project):
     assert reported == [("s", refusals[0])]
     assert "127.0.0.3" in refusals[0].reason
     assert refusals[0].rule == "rules.egress.default"
+
+
+async def test_nodes_own_fetch_takes_the_proxy_and_still_verifies_the_site(project):
+    project.rules["egress"]["allow"] += ["127.0.0.2", "127.0.0.4"]
+    tls, pem = certified(project, "IP:127.0.0.2")
+    script = """
+        for (const url of process.argv.slice(1))
+            console.log(await fetch(url).then((page) => page.text(), () => "failed"))
+    """
+    with (
+        site("127.0.0.2") as plain,
+        site("127.0.0.2", tls) as secure,
+        site("127.0.0.4", tls) as misnamed,
+        site("127.0.0.3") as unlisted,
+    ):
+        urls = [plain.url, *(s.url.replace("http", "https") for s in (secure, misnamed))]
+        args = ["--input-type=module", "-e", script, *urls, f"{plain.url}/?to={unlisted.url}"]
+        node, reported = {"command": "node", "args": args, "env": {"NODE_EXTRA_CA_CERTS": pem}}, []
+        output = await output_of(project, node, reported=reported)
+    assert output.splitlines()[-4:] == ["a page", "a page", "failed", "failed"]
+    assert (misnamed.seen, unlisted.seen) == ([], [])
+    assert ["127.0.0.3" in refusal.reason for _, refusal in reported] == [True]

@@ -9,7 +9,7 @@ from mcp_warrant.config.loading import Config
 from mcp_warrant.core import strict_json
 from mcp_warrant.host.ports import Command
 from mcp_warrant.sandbox import packages
-from mcp_warrant.sandbox.bubblewrap import TEMP
+from mcp_warrant.sandbox.bubblewrap import OWN, TEMP
 from mcp_warrant.sandbox.enter import PROXY_PORT
 from mcp_warrant.sandbox.plan import home_of
 from mcp_warrant.sandbox.runners import Request, read_runner
@@ -18,6 +18,7 @@ from mcp_warrant.system.files import make_private_folder
 
 _PROXY = f"http://127.0.0.1:{PROXY_PORT}"
 _PROXY_NAMES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "GLOBAL_AGENT_HTTP_PROXY")
+_NODE_FETCH = "node_fetch.cjs"
 _VARIABLES = {
     **dict.fromkeys((*_PROXY_NAMES, *map(str.lower, _PROXY_NAMES[:3])), _PROXY),
     # Loopback too goes by the proxy: the sandbox's own has nothing on it.
@@ -39,7 +40,8 @@ class Inside:
 
     @property
     def options(self) -> list[str | Path]:
-        return ["--ro-bind", self.package_folder, packages.INSIDE] if self.package_folder else []
+        words: list[str | Path] = ["--ro-bind", Path(__file__).with_name(_NODE_FETCH), OWN / _NODE_FETCH]
+        return [*words, "--ro-bind", self.package_folder, packages.INSIDE] if self.package_folder else words
 
 
 def own_folder(config: Config, server: str, name: str) -> Path:
@@ -68,7 +70,8 @@ def inside(config: Config, server: str, command: Command) -> Inside:
 
 
 def variables(command: Command) -> Mapping[str, str]:
-    return {**command.env, **_VARIABLES, "HOME": str(home_of(command))}
+    node_options = f"--require={OWN / _NODE_FETCH} {command.env.get('NODE_OPTIONS', '')}".rstrip()
+    return {**command.env, **_VARIABLES, "HOME": str(home_of(command)), "NODE_OPTIONS": node_options}
 
 
 def _local_program(request: Request, command: Command) -> Path | None:
