@@ -201,3 +201,12 @@ def test_a_user_without_a_name_can_halt(project, monkeypatch):
     project.configure(review=False)
     approvals.halt(project.config)
     assert [entry["by"] for entry in project.journal()] == ["unnamed"]
+
+
+def test_git_add_leaves_out_a_state_folder_inside_the_project(project):
+    project.configure(state="state", review=False)
+    approvals.resume(project.config)
+    assert (project.root / "state/key").exists()
+    subprocess.run(["git", "init", "-q", project.root], check=True)
+    staged = subprocess.check_output(["git", "add", "--dry-run", "."], cwd=project.root, text=True)
+    assert ("notes.txt" in staged, "state/" in staged) == (True, False)

@@ -49,6 +49,8 @@ async def open_store(
 async def _open(folder: Path | None, url: str | None, shared_key: str | None, clock: Callable[[], float]) -> Store:
     if folder is not None:
         make_private_folder(folder)
+        if not any(folder.iterdir()):  # Inside a repository, a tool's `git add .` would stage the key.
+            replace_file(folder / ".gitignore", b"*\n")
     elif url is not None and shared_key is None:
         raise ConfigError("PostgreSQL without a state folder needs `key`; make one with `openssl rand -hex 32`")
     keys = await host_keys(folder, shared_key)
