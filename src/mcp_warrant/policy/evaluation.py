@@ -45,6 +45,8 @@ class Policy:
         self._rules = {name: rule for name, rule in rules.items() if rule.block.enabled}
         self.blocks = {name: rule.source.place() for name, rule in self._rules.items()}
         """Where each block in force is written."""
+        self.conditional = frozenset(name for name, rule in self._rules.items() if rule.block.when)
+        """The blocks in force that have a `when`."""
         self.warnings = [line for rule in rules.values() for line in advice.about_rule(rule)]
         self.counters: Mapping[str, Counter] = {} if project is None else named_counters(self._rules.values())
 

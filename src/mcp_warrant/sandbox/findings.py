@@ -131,7 +131,7 @@ def _about_egress(config: Config, server: str, start: Launch, rules: Rules) -> I
 
 
 def _about_other_blocks(rules: Rules) -> Iterator[Finding]:
-    conditional = {name for name, rule in rules.policy._rules.items() if rule.block.when}
+    conditional = rules.policy.conditional
     for block in rules.policy.blocks:
         if block not in _SANDBOX_BLOCKS:
             yield Finding(block, None, Enforcer.GATES, "the kernel does not see tools, commands or content")
