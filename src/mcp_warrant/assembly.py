@@ -35,7 +35,7 @@ def open_secrets(config: Config) -> AbstractContextManager[Secrets]:
         with suppress(ConfigError):  # A server whose root can't be told is not started.
             roots.add(Path(config.root(server)))
     outermost = sorted(root for root in roots if roots.isdisjoint(root.parents))
-    return closing(Secrets(outermost, config.handed_secrets()))
+    return closing(Secrets(outermost, config.handed_secrets(), config.settings.limits.project_entries))
 
 
 def undo_shelf(config: Config) -> UndoShelf:

@@ -79,16 +79,28 @@ def test_a_password_that_names_the_project_does_not_spoil_its_paths(project, scr
     assert scrub(str(project.root)) == str(project.root)
 
 
-def test_of_too_many_files_dotenv_files_are_read_first(project, scrub, monkeypatch, caplog):
-    monkeypatch.setattr(module, "BYTES_AT_ONCE", 8192)
+def test_of_too_many_files_every_dotenv_file_is_read(project, scrub, monkeypatch, caplog):
+    monkeypatch.setattr(module, "BYTES_AT_ONCE", 0)
     project.write("a.pem", LATER[::-1])
     project.write("deep/er/.env", f"TOKEN={LATER}\n")
     assert scrub(f"{SECRET} {LATER} {LATER[::-1]}") == f"[redacted] [redacted] {LATER[::-1]}"
     assert "secrets in 1 are not scrubbed" in caplog.text
 
 
-def test_too_many_values_are_reported(project, scrub, monkeypatch, caplog):
-    monkeypatch.setattr(module, "MOST_VALUES", 1)
+def test_a_forbidden_heap_of_data_leaves_room_for_dotenv_files(project, scrub, monkeypatch, caplog):
+    monkeypatch.setattr(module, "MOST_VALUES", 10_005)
+    project.write("dump.pem", "".join(f"TOKEN={number}{SECRET[::-1]}\n" for number in range(20)))
+    scrub("")
     project.write("deep/er/.env", f"TOKEN={LATER}\n")
-    assert scrub(f"{SECRET} {LATER}") == f"[redacted] {LATER}"
-    assert "1 are not scrubbed" in caplog.text
+    assert scrub(f"{SECRET} {LATER}") == "[redacted] [redacted]"
+    assert "dump.pem are not scrubbed" in caplog.text
+
+
+@pytest.mark.parametrize(("bound", "value"), [("MOST_VALUES", 1), ("FILE_BYTES", 100)])
+def test_a_dotenv_file_past_a_bound_is_a_gap_while_it_is_there(project, monkeypatch, bound, value):
+    monkeypatch.setattr(module, bound, value)
+    policy, file = policy_of(project), project.write("app/.env", "#" * 100 + f"\nTOKEN={LATER}\n")
+    with closing(Secrets([project.root], [])) as secrets:
+        assert str(file) in secrets.scrubber(policy).gap
+        file.unlink()
+        assert secrets.scrubber(policy).gap is None

@@ -20,3 +20,11 @@ def test_secrets_neither_reach_the_model_nor_leave_through_it(project):
     journal = project.journal()
     assert [entry["scrubbed"] for entry in journal if "scrubbed" in entry] == [2, 4]
     assert LATER not in json.dumps(journal)
+
+
+def test_a_project_too_large_to_search_refuses_calls(project):
+    project.configure({"scripted": project.scripted()}, limits={"project_entries": 2})
+    with project.connect() as model:
+        refused = model.call("note", text="hello")
+    assert (code(refused), "limits.project_entries" in text(refused)) == ("tool_denied", True)
+    assert project.received() == []

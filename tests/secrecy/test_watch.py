@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from mcp_warrant.secrecy import watch
 from mcp_warrant.secrecy.watch import FileWatch
 from mcp_warrant.system import changes
 
@@ -25,7 +24,7 @@ def watched(request, tmp_path, monkeypatch):
             changes.Inotify, "watch", lambda self, path: granted(self, path) if path.count("/") % 2 else None
         )
     (tmp_path / "root/src").mkdir(parents=True)
-    with closing(FileWatch([tmp_path / "root"], is_key)) as files:
+    with closing(FileWatch([tmp_path / "root"], is_key, 1000)) as files:
         assert not files.current()
         yield tmp_path / "root", files
 
@@ -93,7 +92,7 @@ def test_it_agrees_with_a_fresh_walk_after_any_changes(watched):
 
 
 def test_nothing_is_missed_when_the_kernel_drops_events(tmp_path):
-    with closing(FileWatch([tmp_path], is_key)) as files:
+    with closing(FileWatch([tmp_path], is_key, 1000)) as files:
         noise = [tmp_path / "a", tmp_path / "b"]
         for file in noise:
             file.touch()
@@ -104,19 +103,17 @@ def test_nothing_is_missed_when_the_kernel_drops_events(tmp_path):
         assert list(files.current()) == [str(tmp_path / "late.pem")]
 
 
-def test_past_the_bound_the_deepest_are_left_out_and_it_says_so(tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(watch, "MOST_ENTRIES", 6)
+def test_past_the_bound_the_deepest_are_left_out_and_it_says_so(tmp_path):
     for depth in range(8):
         (folder := tmp_path.joinpath(*"d" * depth)).mkdir(exist_ok=True)
         (folder / "k.pem").touch()
-    with closing(FileWatch([tmp_path], is_key)) as files:
+    with closing(FileWatch([tmp_path], is_key, 6)) as files:
         assert set(files.current()) == {str(tmp_path / name) for name in ("k.pem", "d/k.pem", "d/d/k.pem")}
         assert not files.complete
-    assert "over 6 entries" in caplog.text
 
 
 def test_links_to_folders_are_not_entered(tmp_path):
     (tmp_path / "k.pem").touch()
     (tmp_path / "loop").symlink_to(tmp_path)
-    with closing(FileWatch([tmp_path, tmp_path / "loop"], is_key)) as files:
+    with closing(FileWatch([tmp_path, tmp_path / "loop"], is_key, 1000)) as files:
         assert list(files.current()) == [str(tmp_path / "k.pem")]

@@ -18,6 +18,8 @@ class Limits:
     """How long a server may take over one request."""
     folder_entries: int = 200_000
     """The most that a moved or deleted folder may hold."""
+    project_entries: int = 500_000
+    """The most files and folders that are searched for secrets."""
     undo_call_bytes: int = 64 * 1024 * 1024
     undo_total_bytes: int = 1024 * 1024 * 1024
     undo_days: float = 7

@@ -5,7 +5,6 @@ from weakref import WeakKeyDictionary
 
 import jsonschema_rs
 
-from mcp_warrant.core import strict_json
 from mcp_warrant.core.call import Tool
 from mcp_warrant.core.effects import WRITING_KINDS
 from mcp_warrant.core.refusal import Code
@@ -24,13 +23,12 @@ _conditions: WeakKeyDictionary[Tool, dict[str, jsonschema_rs.Validator]] = WeakK
 
 
 def judge_tool(snapshot: Snapshot, policy: Policy, context: Context, scrubber: Scrubber) -> Iterator[Finding]:
-    tool, arguments = snapshot.call.tool, snapshot.call.arguments()
+    tool, arguments = snapshot.call.tool, snapshot.arguments
 
     def finding(decision: Decision, code: Code = Code.TOOL_DENIED) -> Finding:
         return Finding(GATE, tool.qualified_name, decision, code)
 
-    size = len(strict_json.canonical(arguments))
-    action = Action("tool_call", tool.qualified_name, args_size=size, aliases=(tool.name,))
+    action = Action("tool_call", tool.qualified_name, args_size=snapshot.call.arguments_size, aliases=(tool.name,))
     yield finding(policy.evaluate(action, context))
     if tool.writes and policy.refuses_writing_tools:
         yield finding(policy.refuses_writing_tools)
@@ -46,6 +44,9 @@ def judge_tool(snapshot: Snapshot, policy: Policy, context: Context, scrubber: S
 
 
 def known_secrets(recipient: str, arguments: Json, scrubber: Scrubber) -> Iterator[Finding]:
+    if scrubber.gap:
+        unsafe = denial("scrubbing", f"secrets could not be kept out of its result, since {scrubber.gap}")
+        yield Finding(GATE, recipient, unsafe, Code.TOOL_DENIED, binding=True)
     if (place := scrubber.find_known(arguments)) is not None:
         known = denial("known_secret", f"{quotable(place)} holds the value of a secret")
         yield Finding(GATE, recipient, known, Code.EFFECT_DENIED, binding=True)

@@ -101,7 +101,8 @@ class Running:
         ) as store:
             if (config := state.operators_config) and not config.exists():
                 replace_file(config, _OPERATORS_CONFIG)
-            with closing(Secrets([self._root] if has_files else [], [state.key] if state.key else [])) as secrets:
+            roots, handed = [self._root] if has_files else [], [state.key] if state.key else []
+            with closing(Secrets(roots, handed, self.settings.limits.project_entries)) as secrets:
                 root = str(self._root)
                 yield Desk(
                     catalog,

@@ -97,7 +97,7 @@ def leads_through(path: Path, writable: set[Path]) -> bool:
 class Access:
     """A mount can't be a glob, so a glob opens what matches it now, and is watched for new matches."""
 
-    def __init__(self, entries: list[Opening]) -> None:
+    def __init__(self, entries: list[Opening], most_entries: int) -> None:
         self.entries = entries
         self.writable_folders = {
             real(entry.base) for entry in entries if entry.writable and (entry.whole or entry.glob)
@@ -110,7 +110,8 @@ class Access:
             if entry.glob
             and not within(real(entry.base), {real(wider.base) for wider in whole if wider.writable >= entry.writable})
         }
-        self._search = Search([entry.base for entry in self._globs], [entry.pattern for entry in self._globs])
+        bases, patterns = [entry.base for entry in self._globs], [entry.pattern for entry in self._globs]
+        self._search = Search(bases, patterns, most_entries)
 
     def matches(self) -> Mapping[str, Stamp] | None:
         return self._search.matches() if self._globs else None

@@ -30,7 +30,8 @@ class Plan:
 
     def __init__(self, config: Config, server: str, rules: Rules, command: Command, runtime: Runtime) -> None:
         self.rules, self._command = rules, command
-        self.access = Access(openings(config, server, rules.policy))
+        self._most_entries = config.settings.limits.project_entries
+        self.access = Access(openings(config, server, rules.policy), self._most_entries)
         # A link that the server could have made must not choose what it is shown at its next start.
         trusted = self.access.writable_folders
         self._sources = {path for path in runtime.sources if not leads_through(path, trusted)}
@@ -86,7 +87,7 @@ class Plan:
         if self._covers is None or searched != self._searched:
             if self._covers:
                 self._covers.close()
-            self._covers, self._searched = Covers(self.rules, searched, self._installed), searched
+            self._covers, self._searched = Covers(self.rules, searched, self._installed, self._most_entries), searched
         return self._covers
 
 

@@ -43,7 +43,9 @@ class Unscrubbable(WarrantError):
 class Scrubber:
     """Takes every value that it is given for a secret. What holds none is returned as the same object."""
 
-    def __init__(self, values: Iterable[str], patterns: Sequence[Pattern] = ()) -> None:
+    def __init__(self, values: Iterable[str], patterns: Sequence[Pattern] = (), gap: str | None = None) -> None:
+        self.gap = gap
+        """Why some of the project's secrets may be missing from the values, and the remedy."""
         values = set(values)
         self._finder = Finder(values, [pattern.regex for pattern in patterns])
         self._numbers = {int(value) for value in values if value.isdecimal() and len(value) < 100}

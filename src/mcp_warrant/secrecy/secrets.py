@@ -6,6 +6,8 @@ import threading
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from mcp_warrant.core.limits import Limits
+from mcp_warrant.core.text import visible
 from mcp_warrant.policy.evaluation import Policy
 from mcp_warrant.secrecy.reading import secrets_of_file, secrets_of_value
 from mcp_warrant.secrecy.scrubber import Scrubber
@@ -15,16 +17,23 @@ from mcp_warrant.system.plain_files import open_plain
 FILE_BYTES = 1024 * 1024
 BYTES_AT_ONCE = 32 * FILE_BYTES
 _LEAST_FILE_BYTES = 4096
-MOST_VALUES = 20_000
+MOST_VALUES = 30_000
+_KEPT_FOR_DOTENV = 10_000
 
 log = logging.getLogger(__name__)
 
 
 class Secrets:
-    """A value that was seen once stays secret. The first `scrubber` lists the roots; any thread may call it."""
+    """A value that was seen once stays secret. The first `scrubber` lists the roots; any thread may call it.
 
-    def __init__(self, roots: Sequence[Path], handed: Iterable[str]) -> None:
-        self._roots = roots
+    A dotenv file that may have been missed is the scrubber's `gap`. Other files are read as far as the bounds go,
+    since a policy may forbid a whole tree of data.
+    """
+
+    def __init__(
+        self, roots: Sequence[Path], handed: Iterable[str], most_entries: int = Limits.project_entries
+    ) -> None:
+        self._roots, self._most_entries = roots, most_entries
         self._root_names = "\0".join(f"{root}\0{os.path.realpath(root)}" for root in roots)
         self._lock = threading.Lock()
         self._values: set[str] = set()
@@ -34,12 +43,14 @@ class Secrets:
         self._read_at: dict[str, Stamp] = {}
         self._unsettled: dict[str, bytes] = {}
         """What each file held that was read so soon after a change that its stamp might hide the next one."""
+        self._partly_read: set[str] = set()
         self._scrubber: Scrubber | None = None
-        self._learn({secret for value in handed for secret in secrets_of_value("secret", value)})
+        self._learn({secret for value in handed for secret in secrets_of_value("secret", value)}, MOST_VALUES)
 
     def scrubber(self, policy: Policy) -> Scrubber:
         with self._lock:
-            files = self._watch_for(policy).current()
+            watch = self._watch_for(policy)
+            files = watch.current()
             if files is not self._files:
                 self._unsettled = {path: held for path, held in self._unsettled.items() if path in files}
                 due = [path for path, stamp in files.items() if self._read_at.get(path) != stamp]
@@ -48,8 +59,9 @@ class Secrets:
             if due:
                 self._read_all({path: files[path] for path in due})
             self._files = files
-            if self._scrubber is None:
-                self._scrubber = Scrubber(self._values, policy.secret_patterns)
+            gap = self._gap(watch)
+            if self._scrubber is None or gap != self._scrubber.gap:
+                self._scrubber = Scrubber(self._values, policy.secret_patterns, gap)
             return self._scrubber
 
     def close(self) -> None:
@@ -60,47 +72,75 @@ class Secrets:
         if policy is not self._policy or self._watch is None:
             self.close()
             matching = policy.forbidden_patterns.matcher()
-            self._watch = FileWatch(self._roots, lambda path: bool(matching(path) and policy.forbidden(path)))
+            self._watch = FileWatch(
+                self._roots, lambda path: bool(matching(path) and policy.forbidden(path)), self._most_entries
+            )
             self._policy, self._scrubber = policy, None
         return self._watch
 
+    def _gap(self, watch: FileWatch) -> str | None:
+        if not watch.complete:
+            return (
+                f"there are over {self._most_entries:,} files and folders to search in "
+                f"{', '.join(map(str, self._roots))}; keep the config in a smaller folder, or raise "
+                "`limits.project_entries`, and restart"
+            )
+        if present := [path for path in self._partly_read if path in self._files]:
+            return f"{min(present)} is over 1 MiB or has too many values; shorten it, or move it away"
+        return None
+
     def _read_all(self, files: dict[str, Stamp]) -> None:
-        """Dotenv files first, then the shallowest, since a policy may forbid a whole tree."""
-        paths = sorted(files, key=lambda path: (".env" not in os.path.basename(path), path.count(os.sep)))
-        room = BYTES_AT_ONCE
-        for index, path in enumerate(paths):
+        """Every dotenv file, and of the others the shallowest."""
+        room, unread = BYTES_AT_ONCE, {}
+        for path in sorted(files, key=lambda path: path.count(os.sep)):
             room -= min(max(files[path].size, _LEAST_FILE_BYTES), FILE_BYTES)
-            if room < 0:
-                log.warning("too many forbidden files to read; secrets in %d are not scrubbed", len(paths) - index)
-                self._read_at |= {unread: files[unread] for unread in paths[index:]}
-                return
-            self._read(path, files[path])
+            if room >= 0 or _is_dotenv(path):
+                self._read(path, files[path])
+            else:
+                unread[path] = files[path]
+        if unread:
+            log.warning("too many forbidden files to read; secrets in %d are not scrubbed", len(unread))
+            self._read_at |= unread
 
     def _read(self, path: str, stamp: Stamp) -> None:
         settled = stamp.is_settled
         content = _head(path)
         # A ref in .git looks like a token, and is printed by every git command.
         if content != self._unsettled.pop(path, None) and (".git" not in Path(path).parts or b"://" in content):
-            self._learn(secrets_of_file(path, content.decode("utf-8-sig", "replace")))
+            self._learn_from(path, content)
         if settled:
             self._read_at[path] = stamp
         else:
             self._unsettled[path] = content
 
-    def _learn(self, values: set[str]) -> None:
+    def _learn_from(self, path: str, content: bytes) -> None:
+        values = secrets_of_file(path, content[:FILE_BYTES].decode("utf-8-sig", "replace"))
+        if not _is_dotenv(path):
+            if left_out := self._learn(values, MOST_VALUES - _KEPT_FOR_DOTENV):
+                log.warning("too many secret values were found; %d in %s are not scrubbed", left_out, visible(path))
+        elif self._learn(values, MOST_VALUES) or len(content) > FILE_BYTES:
+            self._partly_read.add(path)
+        else:
+            self._partly_read.discard(path)
+
+    def _learn(self, values: set[str], most: int) -> int:
+        """Returns how many there was no room for."""
         # A password that is also the project's name would refuse every path.
         new = [value for value in values - self._values if value not in self._root_names]
-        room = MOST_VALUES - len(self._values)
-        if len(new) > room:
-            log.warning("over %d secret values were found; %d are not scrubbed", MOST_VALUES, len(new) - room)
-        if new and room:
-            self._values.update(new[:room])
+        if taken := new[: max(most - len(self._values), 0)]:
+            self._values.update(taken)
             self._scrubber = None
+        return len(new) - len(taken)
+
+
+def _is_dotenv(path: str) -> bool:
+    return os.path.basename(path).startswith(".env") or path.endswith(".env")
 
 
 def _head(path: str) -> bytes:
+    """A byte more than is used, to tell a file that goes on."""
     try:
         with open_plain(path, follow=True) as file:
-            return file.read(FILE_BYTES)
+            return file.read(FILE_BYTES + 1)
     except OSError:  # What the gateway can't read, the servers that it starts can't either.
         return b""

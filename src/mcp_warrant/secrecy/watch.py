@@ -1,6 +1,5 @@
 """An always current list of the wanted files under some folders."""
 
-import logging
 import os
 import stat
 import threading
@@ -12,11 +11,7 @@ from pathlib import Path
 
 from mcp_warrant.system.changes import FolderChanges, Stamp
 
-__all__ = ["MOST_ENTRIES", "FileWatch", "Stamp"]
-
-MOST_ENTRIES = 500_000
-
-log = logging.getLogger(__name__)
+__all__ = ["FileWatch", "Stamp", "is_closed"]
 
 
 @dataclass
@@ -28,12 +23,15 @@ class _Folder:
 
 
 class FileWatch:
-    """Links to folders are not entered. The first `current` lists everything; any thread may call it."""
+    """A closed folder is listed too, since it may hold a wanted file. Links to folders are not entered.
 
-    def __init__(self, roots: Sequence[Path], wanted: Callable[[str], bool]) -> None:
+    The first `current` lists everything; any thread may call it.
+    """
+
+    def __init__(self, roots: Sequence[Path], wanted: Callable[[str], bool], most_entries: int) -> None:
         real = {Path(os.path.realpath(root)) for root in roots}
         self._roots = sorted(str(root) for root in real if real.isdisjoint(root.parents))
-        self._wanted = wanted
+        self._wanted, self.most_entries = wanted, most_entries
         self._lock = threading.Lock()
         self._changes: FolderChanges | None = None
         self._published: dict[str, Stamp] = {}
@@ -45,9 +43,9 @@ class FileWatch:
         self._unreported: set[str] = set()
         """Wanted files that can change with no event in their folder."""
         self._root_stamps: dict[str, Stamp | None] = {}
-        self._room = MOST_ENTRIES
+        self._room = self.most_entries
         self.complete = True
-        """False once the roots held over MOST_ENTRIES entries: the deepest were then not looked at."""
+        """False once the roots held over `most_entries`: the deepest were then not looked at."""
 
     def current(self) -> Mapping[str, Stamp]:
         """The same object for as long as nothing in it has changed. A link to a file has that file's times."""
@@ -107,7 +105,7 @@ class FileWatch:
 
     def _note(self, path: str, stamp: Stamp, changes: FolderChanges) -> bool:
         """Whether the path is one to track."""
-        if not self._wanted(path):
+        if not self._wanted(path) and not (stamp.is_folder and is_closed(path)):
             return stamp.is_folder
         self._found[path] = stamp
         reached_otherwise = stat.S_ISLNK(stamp.mode) or stamp.links > 1
@@ -128,19 +126,13 @@ class FileWatch:
             entries = []
         if len(entries) > self._room:
             del entries[self._room :]
-            self._give_up_depth()
+            self.complete = False
         folder.entries = len(entries)
         self._room -= folder.entries
         wanted = self._wanted
         present = {entry.path for entry in entries if entry.is_dir(follow_symlinks=False) or wanted(entry.path)}
         # A file is looked at again in any case: its name may have passed to a folder.
         return (present ^ folder.tracked) | {child for child in present if child not in self._folders}
-
-    def _give_up_depth(self) -> None:
-        if self.complete:
-            roots = ", ".join(self._roots)
-            log.warning("%s holds over %d entries; secret files in the deepest are not seen", roots, MOST_ENTRIES)
-        self.complete = False
 
     def _forget(self, path: str, changes: FolderChanges) -> None:
         doomed = [path]
@@ -152,6 +144,11 @@ class FileWatch:
                 changes.remove(path)
                 self._room += folder.entries
                 doomed += folder.tracked - {path}
+
+
+def is_closed(folder: str | Path) -> bool:
+    """A server could close a folder, wait for a search to pass it by, and open it again."""
+    return not os.access(folder, os.R_OK | os.X_OK)
 
 
 def _stamp(path: str) -> Stamp | None:
