@@ -12,7 +12,7 @@ import mcp_warrant
 SOURCE = Path(mcp_warrant.__file__).parent
 TREES = {str(file.relative_to(SOURCE)): ast.parse(file.read_bytes()) for file in SOURCE.rglob("*.py")}
 PURE = {
-    *("base64", "collections.abc", "dataclasses", "decimal", "enum", "functools", "hashlib", "hmac", "itertools"),
+    *("collections.abc", "dataclasses", "decimal", "enum", "functools", "hashlib", "hmac", "itertools"),
     *("json", "re", "simplejson", "struct", "typing", "unicodedata", "urllib.parse"),
 }
 

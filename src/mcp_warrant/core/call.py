@@ -1,5 +1,6 @@
 """A registered tool, who calls it, and the frozen call."""
 
+import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -75,10 +76,14 @@ class Call:
     policy_digest: str
     frozen_arguments: str
     arguments_digest: str
+    arguments_size: int
+    """In bytes of canonical JSON."""
 
     @classmethod
     def freeze(cls, tool: Tool, principal: Principal, policy_digest: str, arguments: JsonObject) -> "Call":
-        return cls(tool, principal, policy_digest, strict_json.dump(arguments), strict_json.digest(arguments))
+        canonical = strict_json.canonical(arguments)
+        digest = hashlib.sha256(canonical).hexdigest()
+        return cls(tool, principal, policy_digest, strict_json.dump(arguments), digest, len(canonical))
 
     def arguments(self) -> JsonObject:
         """A copy for the caller to keep."""

@@ -55,7 +55,7 @@ def parse(text: str | bytes, max_depth: int = DEFAULT_DEPTH) -> Json:
         raise TooDeep(max_depth) from None
     except (ValueError, ArithmeticError) as error:
         raise MalformedJson(str(error)) from None
-    if source.count("{") + source.count("[") > max_depth:
+    if len(source) > max_depth and source.count("{") + source.count("[") > max_depth:
         require_depth(value, max_depth)
     return value
 

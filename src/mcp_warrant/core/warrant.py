@@ -1,6 +1,6 @@
 """Minting a warrant for one call, and judging one that is presented."""
 
-import base64
+import hashlib
 import hmac
 import struct
 from collections.abc import Iterable
@@ -15,7 +15,8 @@ from mcp_warrant.core.text import excerpt
 
 NONCE_BYTES = 12
 _NONCE_CHARS = 2 * NONCE_BYTES
-_MAC_BYTES = 20
+_MAC_BYTES = 16
+_FIELD_DIGEST_BYTES = 8
 
 
 @dataclass(frozen=True)
@@ -54,9 +55,12 @@ def mismatch(key: bytes, text: str, record: WarrantRecord, call: Call) -> Refusa
 
 
 def _spell(key: bytes, call: Call, nonce: str, minted_at: float, expires_at: float) -> str:
-    bound = struct.pack("!dd", minted_at, expires_at) + strict_json.canonical([call.key, nonce])
-    mac = hmac.digest(key, bound, "sha256")[:_MAC_BYTES]
-    return WARRANT_PREFIX + nonce + base64.b32encode(mac).decode().lower()
+    bound = struct.pack("!dd", minted_at, expires_at) + (call.key + nonce).encode(errors="surrogatepass")
+    return WARRANT_PREFIX + nonce + _mac(key, bound, _MAC_BYTES)
+
+
+def _mac(key: bytes, message: bytes, size: int) -> str:
+    return hashlib.blake2b(message, key=key, digest_size=size).hexdigest()
 
 
 def _expiry_after(questions: Iterable[Approval], record: WarrantRecord, now: float) -> float:
@@ -76,4 +80,4 @@ def _field_digests(key: bytes, call: Call) -> dict[str, str]:
         "the policy": call.policy_digest,
         **{f"arguments.{without_warrants(name)}": value for name, value in call.arguments().items()},
     }
-    return {name: hmac.digest(key, strict_json.canonical(value), "sha256")[:8].hex() for name, value in fields.items()}
+    return {name: _mac(key, strict_json.canonical(value), _FIELD_DIGEST_BYTES) for name, value in fields.items()}

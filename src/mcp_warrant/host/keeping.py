@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 
 from mcp_warrant.core.effects import Touch
 from mcp_warrant.host.preview import written_files
@@ -10,11 +10,12 @@ from mcp_warrant.host.trail import Trail
 from mcp_warrant.host.undo import UndoShelf
 
 
+def keeping_undo(shelf: UndoShelf | None, touches: Sequence[Touch], trail: Trail) -> AbstractAsyncContextManager[None]:
+    return _keeping(shelf, touches, trail) if shelf and written_files(touches) else nullcontext()
+
+
 @asynccontextmanager
-async def keeping_undo(shelf: UndoShelf | None, touches: Sequence[Touch], trail: Trail) -> AsyncIterator[None]:
-    if shelf is None or not written_files(touches):
-        yield
-        return
+async def _keeping(shelf: UndoShelf, touches: Sequence[Touch], trail: Trail) -> AsyncIterator[None]:
     await asyncio.to_thread(shelf.keep, trail.id, touches)
     try:
         yield

@@ -82,7 +82,7 @@ class Road:
         trail.concerns(tool)
         rules, limits = self._rulebook.current(), self._settings.limits
         snapshot = take_snapshot(tool, request.arguments, trail.principal, rules.policy.digest, limits)  # 2. Snapshot.
-        trail.arguments, trail.scrubber = snapshot.call.arguments(), self._scrubber()
+        trail.arguments, trail.scrubber = snapshot.arguments, self._scrubber()
         checked = await Gates(snapshot, rules, trail.scrubber, limits).check(self._store)  # 3. Tool and 4. effect gate.
         trail.findings = checked.judgement.findings
         return checked

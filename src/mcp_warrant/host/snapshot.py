@@ -26,6 +26,8 @@ _schemas: WeakKeyDictionary[Tool, ArgumentSchema] = WeakKeyDictionary()
 class Snapshot:
     call: Call
     touches: tuple[Touch, ...]
+    arguments: JsonObject
+    """The call's, parsed, for the gates and the journal to read. What is sent comes from the call itself."""
 
 
 def take_snapshot(tool: Tool, sent: Json, principal: Principal, policy_digest: str, limits: Limits) -> Snapshot:
@@ -39,7 +41,7 @@ def take_snapshot(tool: Tool, sent: Json, principal: Principal, policy_digest: s
     # One content can go to many targets, and is judged for each.
     if sum(len(text) + 1 for touch in touches for text in touch.contents) > 4 * limits.message_bytes:
         raise Refusal(Code.TOO_LARGE, "the call writes its content to too many targets", rule="limits.message_bytes")
-    return Snapshot(Call.freeze(tool, principal, policy_digest, arguments), touches)
+    return Snapshot(Call.freeze(tool, principal, policy_digest, arguments), touches, arguments)
 
 
 def _private_copy(sent: Json, limits: Limits) -> JsonObject:

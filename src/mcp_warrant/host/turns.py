@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 
 from mcp_warrant.core.effects import Touch
 from mcp_warrant.host.grants import written_paths
@@ -13,9 +13,12 @@ class Turns:
     def __init__(self) -> None:
         self._taken: dict[str, asyncio.Event] = {}
 
+    def take(self, touches: Sequence[Touch]) -> AbstractAsyncContextManager[None]:
+        written = written_files(touches)
+        return self._turn(written_paths(written)) if written else nullcontext()
+
     @asynccontextmanager
-    async def take(self, touches: Sequence[Touch]) -> AsyncIterator[None]:
-        paths = written_paths(written_files(touches))
+    async def _turn(self, paths: Sequence[str]) -> AsyncIterator[None]:
         while busy := next((self._taken[path] for path in paths if path in self._taken), None):
             await busy.wait()
         over = asyncio.Event()
