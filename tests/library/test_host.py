@@ -109,6 +109,17 @@ async def test_a_sentence_a_preview_and_only_true_as_a_yes(host):
     assert "3 left" in asked[0]
 
 
+async def test_a_sentence_can_format_an_optional_argument(host):
+    @host.tool(tier="destructive", sentence="Tip {amount:.2f}?")
+    def tip(amount: float | None = None) -> None: ...
+
+    asked = []
+    async with host:
+        for arguments in ({"amount": 3}, {}):
+            await host.call("tip", arguments, confirm=asked.append)
+    assert [question.split("\n")[0] for question in asked] == ["Tip 3.00?", "Tip None?"]
+
+
 async def test_the_floor_a_tool_error_and_a_crash_each_reach_the_model_in_their_own_way(host):
     failures = {"floor": Locked("the ledger is closed"), "told": ToolError("no such pear"), "crash": KeyError("inner")}
 

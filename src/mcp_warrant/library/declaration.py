@@ -71,4 +71,10 @@ class Declaration:
 
 def _filling(template: str, schema: JsonObject) -> Callable[[JsonObject], str]:
     defaults: dict[str, Any] = {name: member.get("default") for name, member in schema.get("properties", {}).items()}
-    return lambda arguments: template.format_map(defaults | arguments)
+    return lambda arguments: _Formatter().vformat(template, (), defaults | arguments)
+
+
+class _Formatter(string.Formatter):
+    def format_field(self, value: Any, format_spec: str) -> str:
+        """An optional argument may be None, which takes no format such as `.2f`."""
+        return format(value, "" if value is None else format_spec)
