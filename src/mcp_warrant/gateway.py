@@ -20,6 +20,7 @@ from mcp_warrant.protocol.target import Target
 from mcp_warrant.protocol.upstreams import Upstreams
 from mcp_warrant.registry.offer import Offer
 from mcp_warrant.registry.registrations import Registrations
+from mcp_warrant.secrecy.secrets import Secrets
 from mcp_warrant.store.store import Store
 
 if TYPE_CHECKING:
@@ -45,8 +46,8 @@ async def open_gateway(config: Config, watch: Callable[[Desk], Desk] = lambda de
     async def report(server: str, refusal: Refusal) -> None:
         await desk.record_refusal(server, refusal)
 
-    targets = {server: _target_or_cause(config, server, rulebook, report) for server in config.settings.servers}
     with assembly.open_secrets(config) as secrets:
+        targets = {name: _target_or_cause(config, name, rulebook, report, secrets) for name in config.settings.servers}
         async with (
             assembly.open_state(config) as store,
             Upstreams(targets, registrations, settings.limits) as upstreams,
@@ -76,26 +77,28 @@ async def inspect(config: Config, server: str) -> Offer:
         def scrub(text: str) -> str:
             return secrets.scrubber(rulebook.last_good.policy).text(text)
 
-        return await inspect_server(server, _target(config, server, sandbox, interactive=True), limits, scrub)
+        return await inspect_server(server, _target(config, server, sandbox, secrets, interactive=True), limits, scrub)
 
 
 async def _unrecorded(server: str, refusal: Refusal) -> None:
     """A review makes no calls, and opens no journal."""
 
 
-def _target_or_cause(config: Config, server: str, rulebook: Rulebook, report: Report) -> Target | ConfigError:
+def _target_or_cause(
+    config: Config, server: str, rulebook: Rulebook, report: Report, secrets: Secrets
+) -> Target | ConfigError:
     try:
-        return _target(config, server, _sandbox(config, server, rulebook, report), interactive=False)
+        return _target(config, server, _sandbox(config, server, rulebook, report), secrets, interactive=False)
     except ConfigError as cause:  # One server's unset variable does not stop the others.
         return cause
 
 
-def _target(config: Config, server: str, sandbox: "Sandbox | None", *, interactive: bool) -> Target:
+def _target(config: Config, server: str, sandbox: "Sandbox | None", secrets: Secrets, *, interactive: bool) -> Target:
     launch, auth = config.launch(server), None
     if isinstance(launch, Remote) and launch.oauth:
-        from mcp_warrant.protocol.upstream_auth import auth_for
+        from mcp_warrant.protocol.upstream_auth import Watched, auth_for
 
-        auth = auth_for(server, launch, config.state_folder, interactive)
+        auth = Watched(auth_for(server, launch.url, launch.oauth, config.state_folder, interactive), secrets.add_token)
     return Target(launch, sandbox, auth, config.settings.servers[server].prefix)
 
 

@@ -10,7 +10,6 @@ from support.issuer import SERVICE_ID, SERVICE_SECRET, Issuer
 from support.raw_client import code, text
 from support.remote_server import RemoteServer
 
-from mcp_warrant.config.launch import Remote
 from mcp_warrant.config.loading import load_config
 from mcp_warrant.config.model import UpstreamOAuth
 from mcp_warrant.core.errors import ConfigError
@@ -21,7 +20,10 @@ pytestmark = pytest.mark.anyio
 
 @pytest.fixture
 def remote(issuer):
-    with RemoteServer(issuer) as server:
+    def login() -> str:
+        return server.headers[-1]["authorization"]
+
+    with RemoteServer(issuer, [login]) as server:
         yield server
 
 
@@ -34,7 +36,7 @@ def browser(monkeypatch):
 
 
 async def echo(remote, state, *, interactive=False, **oauth):
-    auth = auth_for("remote", Remote(remote.url, oauth=UpstreamOAuth(**oauth)), state, interactive)
+    auth = auth_for("remote", remote.url, UpstreamOAuth(**oauth), state, interactive)
     async with Client(remote.url, auth=auth) as client:
         await client.call_tool("echo", {"text": "hello"})
 
@@ -111,7 +113,7 @@ def test_incomplete_settings_are_refused_with_their_line(project, oauth, cause):
 def test_the_login_happens_at_review_and_run_only_uses_it(project, issuer, remote):
     opening = "import sys, urllib.request; urllib.request.urlopen(sys.argv[1])"
     project.env |= {"BROWSER": f"{sys.executable} -c '{opening}' %s", "SERVICE_SECRET": SERVICE_SECRET}
-    server = {"url": remote.url, "tools": {"echo": {"tier": "read", "effects": []}}}
+    server = {"url": remote.url, "tools": {name: {"tier": "read", "effects": []} for name in ("echo", "login")}}
     issuer.sign_in("al")
     project.configure(
         {
@@ -121,10 +123,12 @@ def test_the_login_happens_at_review_and_run_only_uses_it(project, issuer, remot
     )
     with project.connect() as client:
         assert text(client.call("echo", text="first")) == "first"
+        assert text(client.call("login")) == "Bearer [redacted]"
         remote.reject_tokens_so_far()
         issuer.end_logins()
         refused = client.call("echo", text="second")
         assert text(client.call("shared_echo", text="third")) == "third"
+        assert text(client.call("shared_login")) == "Bearer [redacted]"
     assert code(refused) == "upstream_unavailable"
     assert "mcp-warrant review" in text(refused)
     assert (remote.calls, issuer.requests.count("/authorize")) == (["first", "third"], 1)

@@ -3,6 +3,7 @@
 import logging
 import os
 import threading
+from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -19,6 +20,7 @@ BYTES_AT_ONCE = 32 * FILE_BYTES
 _LEAST_FILE_BYTES = 4096
 MOST_VALUES = 30_000
 _KEPT_FOR_DOTENV = 10_000
+_MOST_TOKENS = 256
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +39,7 @@ class Secrets:
         self._root_names = "\0".join(f"{root}\0{os.path.realpath(root)}" for root in roots)
         self._lock = threading.Lock()
         self._values: set[str] = set()
+        self._tokens: deque[str] = deque(maxlen=_MOST_TOKENS)
         self._policy: Policy | None = None
         self._watch: FileWatch | None = None
         self._files: Mapping[str, Stamp] = {}
@@ -61,8 +64,15 @@ class Secrets:
             self._files = files
             gap = self._gap(watch)
             if self._scrubber is None or gap != self._scrubber.gap:
-                self._scrubber = Scrubber(self._values, policy.secret_patterns, gap)
+                self._scrubber = Scrubber({*self._values, *self._tokens}, policy.secret_patterns, gap)
             return self._scrubber
+
+    def add_token(self, token: str) -> None:
+        """One that is being sent to a server. They are renewed without end, so only the latest are kept."""
+        if token not in self._tokens:
+            with self._lock:
+                self._tokens.append(token)
+                self._scrubber = None
 
     def close(self) -> None:
         if self._watch:
