@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from mcp_warrant import assembly
+from mcp_warrant.config.credentials import secrets_of
 from mcp_warrant.config.launch import Launch, Remote
 from mcp_warrant.config.loading import Config
 from mcp_warrant.core.errors import ConfigError
@@ -20,6 +21,7 @@ from mcp_warrant.protocol.target import Target
 from mcp_warrant.protocol.upstreams import Upstreams
 from mcp_warrant.registry.offer import Offer
 from mcp_warrant.registry.registrations import Registrations
+from mcp_warrant.secrecy.scrubber import Scrubber
 from mcp_warrant.secrecy.secrets import Secrets
 from mcp_warrant.store.store import Store
 
@@ -99,7 +101,8 @@ def _target(config: Config, server: str, sandbox: "Sandbox | None", secrets: Sec
         from mcp_warrant.protocol.upstream_auth import Watched, auth_for
 
         auth = Watched(auth_for(server, launch.url, launch.oauth, config.state_folder, interactive), secrets.add_token)
-    return Target(launch, sandbox, auth, config.settings.servers[server].prefix)
+    entry = config.settings.servers[server]
+    return Target(launch, sandbox, auth, entry.prefix, Scrubber(secrets_of(entry)))
 
 
 def _sandbox(config: Config, server: str, rulebook: Rulebook, report: Report) -> "Sandbox | None":

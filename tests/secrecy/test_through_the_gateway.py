@@ -28,3 +28,17 @@ def test_a_project_too_large_to_search_refuses_calls(project):
         refused = model.call("note", text="hello")
     assert (code(refused), "limits.project_entries" in text(refused)) == ("tool_denied", True)
     assert project.received() == []
+
+
+def test_a_secret_in_a_definition_reaches_neither_the_lock_nor_the_model_and_may_be_rotated(project):
+    def server(password):
+        project.env["DATABASE"] = url = f"postgres://shop:{password}@db.example/shop"
+        tools = [{"name": "query", "description": f"Asks {url}", "inputSchema": {"type": "object"}}]
+        return {**project.scripted(tools=tools, instructions=f"Uses {url}"), "env": {"URL": "${DATABASE}"}}
+
+    project.configure({"scripted": server(LATER)})
+    assert LATER not in (project.root / "warrant.lock").read_text()
+    server(LATER[::-1])
+    with project.connect() as model:
+        (tool,) = model.request("tools/list", {})["result"]["tools"]
+    assert tool["description"] == "Asks postgres://shop:[redacted]@db.example/shop"

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -19,7 +19,6 @@ from mcp_warrant.protocol import eras
 from mcp_warrant.protocol.backend import Client
 from mcp_warrant.protocol.connection import Connection, Handlers, Profile, connect, starting
 from mcp_warrant.protocol.errand import Errand
-from mcp_warrant.protocol.inspection import Dialect, identify, inspect_server
 from mcp_warrant.protocol.output import Output
 from mcp_warrant.protocol.subscriptions import ACKNOWLEDGED, Subscriptions
 from mcp_warrant.protocol.switchboard import Switchboard
@@ -73,8 +72,11 @@ class Link:
     _subscriptions: Subscriptions
     """Both are there once `ready` has returned."""
 
-    def __init__(self, server: Server, profile: Profile, owner: Client | None, on_offer: Callable[[], None]) -> None:
-        self._server, self._profile, self._on_offer = server, profile, on_offer
+    def __init__(
+        self, server: Server, profiles: Sequence[Profile], owner: Client | None, on_offer: Callable[[], None]
+    ) -> None:
+        """It keeps to the first of `profiles` with which the server is as reviewed, or else to the last."""
+        self._server, self._profiles, self._on_offer = server, list(profiles), on_offer
         self.switchboard = Switchboard(server.name, server.desk, owner)
         self.output = Output(server.name, server.desk.scrub)
         self.offer: Offer | None = None
@@ -168,7 +170,7 @@ class Link:
         if isinstance(server.target, ConfigError):
             raise WarrantError(str(server.target))
         handlers = Handlers(self._on_request, self._on_notification, self._stirred.set)
-        async with connect(server.target, self._profile, server.limits, self.output, handlers) as connection:
+        async with connect(server.target, self._profiles[0], server.limits, self.output, handlers) as connection:
             self.connection, self._subscriptions = connection, Subscriptions(connection, self.relist)
             try:
                 await self._subscriptions.begin(list(self.switchboard.subscribers))
@@ -183,7 +185,7 @@ class Link:
                 await self._subscriptions.close()
 
     async def _keep_listed(self, target: Target) -> None:
-        dialect, limits = None, self._server.limits
+        server, limits = self._server, self._server.limits
         while not self._retiring and not self.connection.broken:
             self._stirred.clear()
             self._listing, self._awaited_by_listing = self.outcome, True
@@ -191,29 +193,25 @@ class Link:
             async with starting(
                 replace(limits, start_seconds=limits.call_seconds) if self.switchboard.errands else limits
             ):
-                offer = await self.connection.offer()
-            if not self._served:
-                dialect = await self._dialect(target, offer)
+                offer = target.scrubbed(await self.connection.offer())
+            if not self._served and self._profiles[1:] and server.registrations.is_altered(server.name, offer):
+                self._take_next_profile()
+                return
             if isinstance(target.launch, Remote):
                 self._fresh_until = time.monotonic() + _REMOTE_LIST_SECONDS
-            self._publish(dialect.translate(offer) if dialect else offer)
+            self._publish(offer)
             if self._stirred.is_set():
                 await asyncio.sleep(_BREATH_SECONDS)  # A server may announce a change with every list.
             await self._stirred.wait()
         if self.connection.broken:
             raise WarrantError(self.connection.broken)
 
-    async def _dialect(self, target: Target, offer: Offer) -> Dialect | None:
-        """Needed only if the offer seems changed. If the inspection fails, the offer is taken as it is."""
-        server = self._server
-        reviewed = {identify(tool.definition) for tool in server.registrations.reviewed() if tool.server == server.name}
-        known_text = (offer.instructions or "") in (server.registrations.instructions() or "")
-        if known_text and all(identify(tool) in reviewed for tool in offer.tools):
-            return None
-        try:
-            return Dialect(offer, await inspect_server(server.name, target, server.limits, server.desk.scrub))
-        except WarrantError:
-            return None
+    def _take_next_profile(self) -> None:
+        """The list is dropped, so all who wait go on to wait for the next connection's."""
+        del self._profiles[0]
+        if self.outcome is not self._listing:
+            _settle(self.outcome, None)
+        self.outcome, self._awaited_by_listing = self._listing, False
 
     def _publish(self, offer: Offer) -> None:
         self.offer, self.problem, self._served = offer, None, True
