@@ -141,10 +141,23 @@ async def test_a_policy_that_opens_everything_opens_the_project(project, everyth
         assert not await sh.can("cat ../beside")
 
 
-async def test_a_config_in_the_home_folder_does_not_open_it(project, monkeypatch):
+async def test_a_config_in_the_home_folder_does_not_open_it(project, monkeypatch, caplog):
     monkeypatch.setenv("HOME", str(project.root))
     async with shell(project) as sh:
         assert not await sh.can("cat notes.txt")
+    assert "is not in its sandbox: that would show the whole home folder" in caplog.text
+
+
+async def test_a_missing_path_of_the_mapping_is_warned_of_and_opens_once_it_is_there(project, caplog):
+    async with shell(project, sandbox={"write": ["../notes"]}) as sh:
+        assert "../notes (sandbox.write) is not in its sandbox: it does not exist yet" in caplog.text
+        (project.scratch / "notes").mkdir()
+        assert not await sh.floor.holds()
+
+
+async def test_a_project_too_large_to_search_gets_no_sandbox(project):
+    with pytest.raises(WarrantError, match=r"limits\.project_entries"):
+        await output_of(project, SHELL, limits={"project_entries": 1})
 
 
 async def test_the_read_only_policy_leaves_nothing_writable(project):

@@ -113,6 +113,15 @@ class Access:
         bases, patterns = [entry.base for entry in self._globs], [entry.pattern for entry in self._globs]
         self._search = Search(bases, patterns, most_entries)
 
+    def shortfalls(self) -> Iterator[str]:
+        """The entries that open nothing, though their author would expect them to."""
+        for entry in self.entries:
+            reason = objection(entry, self.writable_folders)
+            if reason is None and entry.rule.startswith("sandbox.") and not os.path.exists(entry.base):
+                reason = "it does not exist yet"
+            if reason and (entry.whole or entry.glob):
+                yield f"{entry.written} ({entry.rule}) is not in its sandbox: {reason}"
+
     def matches(self) -> Mapping[str, Stamp] | None:
         return self._search.matches() if self._globs else None
 

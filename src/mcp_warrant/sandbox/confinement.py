@@ -38,6 +38,8 @@ class Confinement(AsyncExitStack):
         self._git = GitView(launch.own_folder(self._config, self._server, "git"))
         self._plan = self._plan_for(self._rules())
         self.callback(lambda: self._plan.close())
+        for shortfall in self._plan.access.shortfalls():
+            logger.warning("%s: %s", self._server, shortfall)
         survey, _ = await asyncio.gather(
             asyncio.to_thread(self._plan.survey), self._git.carry_user_settings(self._config.folder)
         )
