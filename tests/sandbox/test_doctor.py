@@ -62,6 +62,12 @@ def test_each_rule_is_named_with_who_enforces_it(project, monkeypatch):
     assert "./src/ci.yml" in doctor("--config", project.config).stdout
 
 
+def test_a_long_list_that_servers_share_is_printed_once(project):
+    project.configure({name: {**SHELL, "sandbox": True} for name in ("one", "two")}, review=False)
+    printed = doctor("--config", project.config).stdout
+    assert (printed.count("**/.mcp.json"), "as for one" in printed) == (1, True)
+
+
 def test_a_bubblewrap_that_cannot_start_gets_the_fix_and_no_server_runs(project, fake_bubblewrap):
     fake_bubblewrap("echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1")
     project.configure({"s": {"command": "/bin/sh", "args": ["-c", ": > ran"], "sandbox": True}}, review=False)

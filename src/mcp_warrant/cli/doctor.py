@@ -68,15 +68,25 @@ def _lines(problem: str | None, servers: list[JsonObject] | None) -> list[str]:
     lines = [f"No sandbox: {problem}" if problem else "The sandbox works: bubblewrap confined a test launch."]
     if servers is None:
         return [*lines, f"There is no {DEFAULT_CONFIG} here; pass --config to see who enforces each of its rules."]
+    first_with: dict[str, str] = {}
     for server in servers:
         lines += ["", f"{server['name']}: {'sandboxed' if server['sandbox'] else 'no sandbox'}"]
         if server["problem"]:
             lines.append(f"  will not start: {server['problem']}")
-        alike = defaultdict(list)
-        for found in server["rules"]:
-            alike[found["enforced_by"], found["rule"], found["note"]].append(found["entry"])
-        for (enforcer, rule, note), entries in alike.items():
-            lines.append(f"  {enforcer:9}{rule}: {note}")
-            listed = "  ".join(visible(entry) for entry in entries if entry)
-            lines += (" " * 13 + line for line in wrap(listed, 100, break_long_words=False, break_on_hyphens=False))
+        for heading, listed in _grouped(server["rules"]).items():
+            wrapped = wrap(listed, 100, break_long_words=False, break_on_hyphens=False)
+            if (
+                len(wrapped) > 1
+                and (first := first_with.setdefault(heading + listed, server["name"])) != server["name"]
+            ):
+                wrapped = [f"as for {first}"]
+            lines += [heading, *(" " * 13 + line for line in wrapped)]
     return [*lines, "", _LEGEND]
+
+
+def _grouped(findings: list[JsonObject]) -> dict[str, str]:
+    """The entries that share a heading, as one line."""
+    alike = defaultdict(list)
+    for found in findings:
+        alike[f"  {found['enforced_by']:9}{found['rule']}: {found['note']}"].append(found["entry"])
+    return {heading: "  ".join(visible(entry) for entry in entries if entry) for heading, entries in alike.items()}
