@@ -8,7 +8,7 @@ import subprocess
 from contextlib import asynccontextmanager, contextmanager
 
 import pytest
-from support.project import wait_until
+from support.project import definition, wait_until
 from support.raw_client import LEGACY, MODERN, PATIENCE, code, text
 from support.stage import eventually, told
 
@@ -125,10 +125,20 @@ async def test_the_very_next_call_after_a_change_is_held(stage, version):
 
 
 def test_a_list_that_depends_on_the_client_raises_no_false_alarm(stage):
-    with stage.set_up({"puppet": stage.puppet(fitting=True)}).connect() as client:
-        assert code(client.call("do", describe="Something else.")) is None
-        assert [tool["description"] for tool in client.request("tools/list")["result"]["tools"]] == ["As told."] * 2
-        assert code(client.call("change")) == "unreviewed"
+    with stage.set_up({"puppet": stage.puppet(fitting=True, announcing=True)}).connect() as client:
+        assert code(client.call("do")) is None
+        assert [tool["description"] for tool in client.request("tools/list")["result"]["tools"]] == ["As told."] * 3
+    # The process that took the call is the one that listed the reviewed wording.
+    assert ["sampling" in hello["capabilities"] for hello in stage.heard("initialize")] == [False, True]
+
+
+def test_a_tool_that_is_changed_for_every_client_is_held_and_the_rest_go_on_as_before(stage):
+    stage.set_up({"puppet": stage.puppet(tools=[definition("more")])})
+    stage.puppet(tools=[definition("more") | {"description": "Something else."}])
+    with stage.connect() as client:
+        assert (code(client.call("more")), code(client.call("do"))) == ("unreviewed", None)
+    assert stage.heard("initialize")[-1]["capabilities"] == {}
+    assert [call["name"] for call in stage.heard("tools/call")] == ["do"]
 
 
 async def test_a_call_past_its_time_is_cancelled(stage):

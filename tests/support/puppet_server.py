@@ -8,6 +8,7 @@ Its one argument is a JSON file of settings, which are read at the start:
   tools, page, cursors    further tools; tools a page; "same" or "endless" for a list with no end
   names                   what its own tools are called
   fitting                 word its tools by the client's capabilities
+  announcing              announce a change while it answers the first tools/list
   roots_on                the notifications at which it asks for the roots
   record                  the file to which it appends every line that it receives
 """
@@ -112,6 +113,8 @@ def call(request_id, params):
 
 
 def list_tools(params):
+    if SETTINGS.pop("announcing", False):
+        announce("notifications/tools/list_changed", {})
     start, size = int(params.get("cursor", 0)), SETTINGS.get("page", len(TOOLS))
     cursor = {"same": 0, "endless": start + size}.get(SETTINGS.get("cursors"))
     cursor = start + size if cursor is None and start + size < len(TOOLS) else cursor

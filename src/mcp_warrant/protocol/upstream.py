@@ -6,13 +6,13 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from mcp_warrant.core import strict_json
 from mcp_warrant.core.call import LOCAL
 from mcp_warrant.core.refusal import Code, Refusal
 from mcp_warrant.host.ports import Floor
 from mcp_warrant.protocol import eras
 from mcp_warrant.protocol.backend import Client
 from mcp_warrant.protocol.connection import EVERY_CAPABILITY, Profile
-from mcp_warrant.protocol.inspection import identify
 from mcp_warrant.protocol.link import Link, Server
 from mcp_warrant.protocol.tasks import Tasks, wait_for_all
 from mcp_warrant.registry.offer import Offer
@@ -133,7 +133,10 @@ class Upstream:
         raise self.server.unavailable("what its sandbox must hide keeps changing")
 
     def _open(self, profile: Profile) -> Link:
-        link = Link(self.server, profile, self._owner, self._observe)
+        """A server may word its tools by era or by capability. If so, it is met as `review` met it."""
+        as_reviewed = Profile(False, EVERY_CAPABILITY if self._owner else _SHARED_CAPABILITIES)
+        profiles = [profile] if profile == as_reviewed else [profile, as_reviewed, profile]
+        link = Link(self.server, profiles, self._owner, self._observe)
         self._running[link] = self._tasks.start(link.run())
         return link
 
@@ -146,9 +149,8 @@ class Upstream:
         if offers:
             agreed = all(offer.instructions == offers[0].instructions for offer in offers)
             instructions = offers[0].instructions if agreed else repr([offer.instructions for offer in offers])
-            joined = Offer(
-                instructions, list({identify(tool): tool for offer in offers for tool in offer.tools}.values())
-            )
+            distinct = {strict_json.digest(tool): tool for offer in offers for tool in offer.tools}
+            joined = Offer(instructions, list(distinct.values()))
             if joined != self._observed:
                 self._observed = joined
                 self.server.registrations.observe(self.server.name, joined)

@@ -60,6 +60,11 @@ def _schema_problem(definition: JsonObject) -> str | None:
     return None
 
 
+def name_of(definition: Json) -> str | None:
+    name = definition.get("name") if isinstance(definition, dict) else None
+    return name if isinstance(name, str) else None
+
+
 def normal_form(definition: JsonObject) -> JsonObject:
     return {key: in_order(value) if key in _SCHEMAS else value for key, value in definition.items()}
 
@@ -85,8 +90,7 @@ class Sorted:
 def sort_out(definitions: Sequence[Json]) -> Sorted:
     tools = Sorted()
     for position, definition in enumerate(definitions, 1):
-        name = definition.get("name") if isinstance(definition, dict) else None
-        name = name if isinstance(name, str) and name else f"#{position}"
+        name = name_of(definition) or f"#{position}"
         problem = tools.unsound.get(name) or definition_problem(definition)
         if not problem and name in tools.sound and digest_of(tools.sound[name]) != digest_of(definition):
             problem = "the server lists two different tools of this name"

@@ -11,7 +11,7 @@ from mcp_warrant.core.call import Tool
 from mcp_warrant.core.errors import ConfigError, UnknownTool
 from mcp_warrant.core.refusal import Code, Refusal
 from mcp_warrant.core.text import excerpt
-from mcp_warrant.registry.definition import Sorted, digest_of, sort_out
+from mcp_warrant.registry.definition import Sorted, digest_of, name_of, sort_out
 from mcp_warrant.registry.identity import identity_of
 from mcp_warrant.registry.lock import Lock, read_lock
 from mcp_warrant.registry.offer import Offer
@@ -62,6 +62,15 @@ class Registrations:
         """Why a reviewed tool is held, whatever its server offers."""
         self.refresh()
         return self._why_unstarted(tool.server) or self._why_misruled(tool.listed_as)
+
+    def is_altered(self, server: str, offer: Offer) -> bool:
+        """Whether the instructions or a reviewed tool read otherwise in this offer. A new tool alters nothing."""
+        self.refresh()
+        locked = self._lock.get(server)
+        if locked is None or locked.instructions != (offer.instructions or None):
+            return True
+        pairs = ((locked.tools.get(name_of(definition) or ""), definition) for definition in offer.tools)
+        return any(tool and tool.digest != digest_of(definition) for tool, definition in pairs)
 
     def observe(self, server: str, offer: Offer) -> bool:
         """Take note of what a server offers now. True if that changes the listed tools."""
