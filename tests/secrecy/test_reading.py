@@ -95,6 +95,13 @@ def test_a_secret_name_is_enough(value):
         "MAINTAINER=ops@shop.example",
         "PARTITION_KEY=customer_number",
         "# Token: ask the office for one",
+        "AUTH_BACKEND=django.contrib.auth.backends.ModelBackend",
+        "AUTH_METHOD=client_secret_post",
+        "TOKEN_EXPIRES_IN=30 minutes",
+        "TOKEN_ENCODING=cl100k_base",
+        "MAX_TOKENS=16777216",
+        "LLM=Acme2.5-7B-Instruct-Q4_K_M",
+        "MACHINE=m5a.2xlarge-x86_64",
         "TZ=America/Los_Angeles",
         "PROJECT_ID=123e4567-e89b-12d3-a456-426614174000",
         "NEXT_PUBLIC_MAPS_KEY=fig29Meadow74Signal18",
@@ -102,6 +109,11 @@ def test_a_secret_name_is_enough(value):
 )
 def test_ordinary_values_are_left_alone(line):
     assert secrets_of_file(".env", line + "\n") == set()
+
+
+@pytest.mark.parametrize("value", ["Xk9_p2Q-7vLm_4Rz8-tW1n", "S3cr3t!p@ss#w0rd"])
+def test_a_generated_look_is_enough_despite_punctuation(value):
+    assert secrets_of_file(".env", f"SMTP={value}\n") == {value}
 
 
 def test_a_value_is_known_as_written_and_as_meant():

@@ -19,6 +19,7 @@ _PUBLIC_PARTS = frozenset({"public", "publishable", "vite"})
 _DESCRIBING_END = re.compile(
     r"ids?|name|user|username|email|header|type|algorithm|provider|mode|prefix|version|region|bucket|model|domain|host"
     r"|audience|issuer|scopes?|sha|commit|hash|digest|checksum|ttl|expiry|expires|timeout|arn|etag|file|dir|path"
+    r"|backend|strategy|method|flow|realm|store|encoding|format|field|length|size|lifetime|samesite|release"
 )
 _KEYS_OF_DATA = frozenset({"hash", "range", "sort", "partition", "primary", "foreign", "index", "cache", "routing"})
 _WORD = re.compile(r"[A-Z]+|[A-Z]?[a-z]+(?:[A-Z][a-z]+)?")
@@ -35,6 +36,7 @@ _PARAMETER = re.compile(r"(?:^|[?&; ])([\w-]+)=([^&;\s]+)")
 _WEBHOOK_TOKEN = re.compile(r"(?i)webhook|//hooks\.")
 _SCHEME_AND_TOKEN = re.compile(r"(?i)(?:bearer|basic|token|bot|api-?key) +(\S+)")
 _RUN = re.compile(r"[A-Za-z0-9+=]{12,}")
+_DIGIT_BESIDE_LETTER = re.compile(r"[A-Za-z](?=\d)|\d(?=[A-Za-z])")
 _CHARACTER_CLASS = str.maketrans(
     {chr(code): "0" if chr(code).isdigit() else "a" if chr(code).islower() else "A" for code in range(128)}
 )
@@ -69,6 +71,8 @@ def _words_of(name: str) -> list[str]:
 def _names_a_secret(parts: list[str]) -> bool:
     if parts[-2:] in (["key", "id"], ["secret", "id"]):
         return "access" in parts or "secret" in parts
+    if parts[-2:] in (["expires", "in"], ["max", "tokens"]):
+        return False
     if len(parts) > 1 and parts[-1] == "key" and parts[-2] in _KEYS_OF_DATA:
         return False
     return any(map(_SECRET_PART.fullmatch, parts)) and not _names_something_public(parts)
@@ -85,7 +89,9 @@ def _looks_random(value: str) -> bool:
         switches = [one + other for one, other in pairwise(run.translate(_CHARACTER_CLASS)) if one != other]
         if sum("0" in switch for switch in switches) >= 3 or (len(run) >= 20 and len(switches) >= 0.42 * len(run)):
             return True
-    return False
+    # Punctuation cuts a generated password into short runs. Versions and machine types keep to one case.
+    is_mixed_case = value.lower() != value != value.upper()
+    return is_mixed_case and " " not in value and "/" not in value and len(_DIGIT_BESIDE_LETTER.findall(value)) >= 5
 
 
 def _is_ordinary(value: str) -> bool:
