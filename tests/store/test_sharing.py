@@ -1,9 +1,11 @@
 """Several writers on one database."""
 
 import asyncio
+import math
 import random
 import stat
 import sys
+import threading
 from contextlib import AsyncExitStack, asynccontextmanager
 
 import pytest
@@ -151,3 +153,24 @@ async def test_writes_in_flight_share_a_flush_and_none_returns_before_it(tmp_pat
         await asyncio.gather(*(write(store, number) for number in range(64)))
         await append(store)
         assert flushed == [64]
+
+
+async def test_a_burst_of_unflushed_works_shares_a_commit(tmp_path, monkeypatch):
+    async with Place(tmp_path).open() as store:
+        commits, commit = [], sqlite.SqliteFile.commit
+        monkeypatch.setattr(sqlite.SqliteFile, "commit", lambda *given: commits.append(commit(*given)))
+        assert sorted(await asyncio.gather(*(append(store) for _ in range(64)))) == [[seq] for seq in range(1, 65)]
+        assert len(commits) < 16
+
+
+@pytest.mark.parametrize(("quick_seconds", "on_the_loop"), [(math.inf, True), (0, False)], ids=["quick", "slow"])
+async def test_a_lone_write_is_flushed_on_the_loop_only_if_the_disk_is_quick(
+    tmp_path, monkeypatch, quick_seconds, on_the_loop
+):
+    threads = []
+    monkeypatch.setattr("mcp_warrant.store.store._QUICK_FLUSH_SECONDS", quick_seconds)
+    monkeypatch.setattr(sqlite, "flush_descriptor", lambda _: threads.append(threading.current_thread()))
+    async with Place(tmp_path).open() as store, folder_lock(tmp_path):
+        await admit(store, "first")
+        await admit(store, "second")
+        assert [thread is threading.current_thread() for thread in threads] == [False, on_the_loop]

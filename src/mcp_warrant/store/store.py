@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import random
+import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -23,6 +24,8 @@ logger = logging.getLogger(__name__)
 
 SILENCE_SECONDS = 3 * WAIT_SECONDS
 """After this long a remote database that has not finished a batch is given up on."""
+_QUICK_FLUSH_SECONDS = 0.005
+_LONE_COMMITS_A_TURN = 3
 _LOCK_POLL_SECONDS = 0.002
 _RETRY_SECONDS = 0.25
 
@@ -54,7 +57,8 @@ class Store:
         self._owed: deque[Callable[[Transaction], object]] = deque()
         self._drainer: asyncio.Task[None] | None = None
         self._payer: asyncio.Task[None] | None = None
-        self._closed = self._stuck = False
+        self._closed = self._stuck = self._disk_is_quick = False
+        self._works_this_turn = 0
 
     async def transact(self, work: Callable[[Transaction], T], *, durable: bool = False) -> T:
         """Run `work` atomically, and with `durable` return only once it is on disk.
@@ -65,7 +69,7 @@ class Store:
         if self._closed:
             raise Unavailable("the store is closed")
         job = Job(work, durable)
-        inline = not (durable or self._database.remote)
+        inline = not (durable or self._database.remote or self._in_a_burst())
         if inline:
             run_batch(self._database, self._new_transaction, [job])
         if not inline or isinstance(job.error, Contended):
@@ -122,6 +126,16 @@ class Store:
         if self._drainer is not None:
             await asyncio.wait([self._drainer])
 
+    def _in_a_burst(self) -> bool:
+        """More works in one turn of the loop than one call hands in: the rest do better to share a commit."""
+        if not self._works_this_turn:
+            self._loop.call_soon(self._end_turn)
+        self._works_this_turn += 1
+        return self._works_this_turn > _LONE_COMMITS_A_TURN
+
+    def _end_turn(self) -> None:
+        self._works_this_turn = 0
+
     async def _wait_for(self, job: Job) -> None:
         done = self._loop.create_future()
         patience = _RETRY_SECONDS if self._stuck else WAIT_SECONDS  # one lock is not sat out by each caller in turn
@@ -171,12 +185,20 @@ class Store:
         return next((job.error for job in jobs if isinstance(job.error, StoreFailure)), None)
 
     async def _flush(self, jobs: list[Job]) -> None:
+        """A thread lets other calls go on meanwhile. For a lone write on a quick disk, waking it costs the most."""
         try:
-            if jobs:
-                await self._loop.run_in_executor(self._thread, self._database.flush)
+            if len(jobs) == 1 and self._disk_is_quick:
+                self._timed_flush()
+            elif jobs:
+                await self._loop.run_in_executor(self._thread, self._timed_flush)
         except StoreFailure as error:
             for job in jobs:
                 job.error = error
+
+    def _timed_flush(self) -> None:
+        began, self._disk_is_quick = time.perf_counter(), False
+        self._database.flush()
+        self._disk_is_quick = time.perf_counter() - began < _QUICK_FLUSH_SECONDS
 
     async def _pay(self) -> None:
         while self._owed:
