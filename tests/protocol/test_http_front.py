@@ -5,7 +5,7 @@ import pytest
 from support.raw_client import LEGACY, MODERN, YES, code
 from support.stage import RED, RESERVED, HttpClient, eventually, question, told
 
-from mcp_warrant.protocol import http_sessions, parking, upstream
+from mcp_warrant.protocol import directory, http_sessions, parking, upstream
 
 pytestmark = pytest.mark.anyio
 both_eras = pytest.mark.parametrize("era", [LEGACY, MODERN])
@@ -131,6 +131,18 @@ async def test_users_get_only_their_own_questions_and_progress(stage, era, versi
 
     async with stage.served({"puppet": stage.puppet(version=version)}) as served:
         await asyncio.gather(work("ann"), work("bob"))
+
+
+async def test_a_list_from_one_users_own_process_reaches_no_other_user(stage, monkeypatch):
+    async def listed_by(client):
+        return [item["name"] for item in (await client.request("resources/list"))["result"]["resources"]]
+
+    async with stage.served() as served:
+        ann, bob = [await served.client(user=user, answer=say_red) for user in ("ann", "bob")]
+        anns, bobs = [told(await client.call("do"))["pid"] for client in (ann, bob)]
+        assert await listed_by(ann) == [str(anns)]
+        monkeypatch.setattr(directory, "wait_for_all", lambda *_: asyncio.sleep(0))  # Bob's process is too slow.
+        assert await listed_by(bob) in ([], [str(bobs)])
 
 
 async def test_on_a_connection_that_users_share_no_question_or_log_is_relayed(stage, monkeypatch):

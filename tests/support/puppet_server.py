@@ -150,7 +150,7 @@ HANDLERS = {
     "tools/list": lambda _, params: list_tools(params),
     "prompts/list": lambda *_: {"prompts": [{"name": "greet"}, "malformed"]},
     "prompts/get": lambda _, params: {"messages": [{"role": "user", "content": said([NAME, params])["content"][0]}]},
-    "resources/list": lambda *_: {"resources": [{"name": "index", "uri": f"memo://{NAME}/index"}]},
+    "resources/list": lambda *_: {"resources": [{"name": str(os.getpid()), "uri": f"memo://{NAME}/index"}]},
     "resources/templates/list": lambda *_: {
         "resourceTemplates": [{"name": "n", "uriTemplate": f"memo://{NAME}/{{n}}"}]
     },

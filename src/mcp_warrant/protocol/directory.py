@@ -45,12 +45,12 @@ class Directory:
     def __init__(self, upstreams: Upstreams) -> None:
         self._upstreams = upstreams
         self._items: dict[tuple[Listing, Upstream], list[JsonObject]] = {}
+        """The last lists on the main links. What a user's own link lists is for that user alone."""
         self._entries: dict[Listing, dict[str, _Entry]] = {listing: {} for listing in LISTINGS.values()}
         self._linked: dict[str, Upstream] = {}
 
     async def merged(self, listing: Listing, client: Client) -> JsonObject:
-        await self._refresh(listing, client)
-        entries = self._entries[listing].items()
+        entries = (await self._refresh(listing, client)).items()
         return {listing.key: [{**entry.item, listing.field: name} for name, entry in entries]}
 
     async def prompt(self, name: str, client: Client) -> tuple[Upstream, str]:
@@ -89,31 +89,37 @@ class Directory:
         offering = (one for one in self._upstreams.all() if isinstance(one.main.capabilities.get(capability), dict))
         return [one for one in offering if held_too or not is_held(one.server.name)]
 
-    async def _refresh(self, listing: Listing, client: Client) -> None:
+    async def _refresh(self, listing: Listing, client: Client) -> dict[str, _Entry]:
         """A slow server stands in with its last list. With no other server to hold up, it gets more time."""
         await self._upstreams.settle()
         offering, limits = self._offering(listing.capability), self._upstreams.limits
-        fetching = [self._upstreams.tasks.start(self._fetch(listing, upstream, client)) for upstream in offering]
-        await wait_for_all(fetching, PATIENCE_SECONDS if len(offering) > 1 else limits.start_seconds)
+        fetching = {one: self._upstreams.tasks.start(self._fetch(listing, one, client)) for one in offering}
+        await wait_for_all(fetching.values(), PATIENCE_SECONDS if len(offering) > 1 else limits.start_seconds)
+        fetched = {upstream: task.result() for upstream, task in fetching.items() if task.done()}
         entries: dict[str, _Entry] = {}
         for upstream in self._offering(listing.capability):
-            for item in self._items.get((listing, upstream), ()):
+            for item in fetched.get(upstream, self._items.get((listing, upstream), [])):
                 entries.setdefault(_listed_as(listing, upstream, item, entries.__contains__), _Entry(upstream, item))
         self._entries[listing] = entries
+        return entries
 
-    async def _fetch(self, listing: Listing, upstream: Upstream, client: Client) -> None:
+    async def _fetch(self, listing: Listing, upstream: Upstream, client: Client) -> list[JsonObject]:
         try:
             link = await upstream.reviewed_link_for(client)
             async with starting(self._upstreams.limits):
-                items = await link.connection.items(listing.method, listing.key)
+                offered = await link.connection.items(listing.method, listing.key)
         except WarrantError as error:
             log.info("%s: no %s: %s", upstream.server.name, listing.key, upstream.main.output.shown(str(error)))
-            items = []
-        self._items[listing, upstream] = [
+            self._items.pop((listing, upstream), None)
+            return []
+        items = [
             item
-            for item in items
+            for item in offered
             if isinstance(item, dict) and isinstance(item.get(listing.field), str) and isinstance(item.get("name"), str)
         ]
+        if link is upstream.main:
+            self._items[listing, upstream] = items
+        return items
 
     def _owner_of(self, uri: str) -> Upstream | None:
         if entry := self._entries[RESOURCES].get(uri) or self._entries[TEMPLATES].get(uri):
