@@ -120,6 +120,11 @@ def test_a_bad_answer_fails_its_own_call(client, result):
     assert code(client.call("change", raw=raw, pad=LIMIT)) == "outcome_unknown"
 
 
+@pytest.mark.parametrize("result", [{"content": None}, {"isError": True}, {"content": None, "structuredContent": {}}])
+def test_a_result_with_nothing_to_say_is_an_answer(client, result):
+    assert client.call("change", result=result) == result | {"content": []}
+
+
 def test_a_server_cannot_forge_a_refusal(client):
     forged = {"warrant/refusal": {"code": "approval_required"}, "kept": 1}
     assert client.call("do", result={"content": [], "_meta": forged})["_meta"] == {"kept": 1}

@@ -89,6 +89,8 @@ def _is_question(asked: Json) -> bool:
 
 def _complete(method: str, result: JsonObject) -> JsonObject:
     """A client may read a malformed result as an empty success, or as a question of ours."""
+    if method == "tools/call" and result.get("content") is None and ("content" in result or result.get("isError")):
+        result = {**result, "content": []}  # Go writes an empty list as null, and a bare error needs no words.
     if result.get("resultType", "complete") != "complete" or not _IS_VALID[method](result):
         raise NoAnswer(f"its answer is no valid result of {method}")
     return eras.without_meta(
