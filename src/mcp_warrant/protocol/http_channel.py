@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import httpx2
 from mcp.client.oauth import OAuthError
 from mcp.shared import inbound
-from mcp.shared._httpx_utils import redirect_note
 
 from mcp_warrant.config.launch import Remote
 from mcp_warrant.core.errors import WarrantError
@@ -160,7 +159,8 @@ class _HttpChannel:
         else:
             # A gateway in between may fail after the server has acted; a 3xx or 4xx means that it has not.
             kind = NoAnswer if response.is_server_error else NotSent
-            raise kind(f"it answered HTTP {response.status_code} {response.reason_phrase}{redirect_note(response)}")
+            moved = f" to {response.next_request.url.host}, which is not followed" if response.next_request else ""
+            raise kind(f"it answered HTTP {response.status_code} {response.reason_phrase}{moved}")
 
     async def _read_events(
         self, response: httpx2.Response, request_id: RequestId | None, place: _Place, errand: Errand | None

@@ -6,6 +6,8 @@ from functools import partial
 from http.cookiejar import CookieJar
 
 import httpx2
+
+# Private, but the SDK's OAuth client sends its token after a redirect only on a request that this has marked.
 from mcp.shared._httpx_utils import stream_within_origin
 
 from mcp_warrant.config.launch import Remote
