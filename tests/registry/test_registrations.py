@@ -158,6 +158,7 @@ NESTED = {
             "to": STRING,
             "parts": {"anyOf": [{"type": "null"}, {"type": "array", "items": {"$ref": "#/$defs/part"}}]},
             "extra": {"type": "object"},
+            "drafts": {"$ref": "#/properties/parts/anyOf/1"},
         },
     },
 }
@@ -174,6 +175,7 @@ def reading(arg, **more):
         (reading("extra.anything"), None),
         ({"only_if": {"properties": {"parts": {"items": {"required": ["file"]}}}}}, None),
         (reading("parts[].fille"), "`fille`; did you mean 'file'?"),
+        (reading("drafts[].fille"), "`fille`; did you mean 'file'?"),
         (reading("to.domain"), "`domain`"),
         (reading("to", base="folder"), "`folder`"),
         ({"only_if": {"properties": {"too": {"pattern": "@a$"}}}}, "`too`"),

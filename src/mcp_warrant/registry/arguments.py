@@ -1,7 +1,8 @@
 """Finds the arguments that an override names and the tool does not have."""
 
 from collections.abc import Iterator
-from urllib.parse import unquote
+
+import jsonschema_rs
 
 from mcp_warrant.config.model import ToolOverride
 from mcp_warrant.core.argument_path import EACH, Place, steps
@@ -9,6 +10,7 @@ from mcp_warrant.core.effects import arguments_of
 from mcp_warrant.core.strict_json import Json, JsonObject
 from mcp_warrant.core.text import excerpt
 from mcp_warrant.policy.section import suggestion
+from mcp_warrant.registry.schemas import referent
 
 _UNIONS = ("allOf", "anyOf", "oneOf")
 _CONDITIONALS = ("if", "then", "else", "not")
@@ -71,7 +73,7 @@ def _is_scalar(shape: JsonObject) -> bool:
 def _shapes(schemas: list[Json], root: JsonObject) -> list[JsonObject]:
     """The schemas, with all that their references, unions and items lead to."""
     found: dict[int, JsonObject] = {}
-    waiting = list(schemas)
+    waiting, followed = list(schemas), set()
     while waiting:
         schema = waiting.pop()
         if isinstance(schema, list):
@@ -79,16 +81,14 @@ def _shapes(schemas: list[Json], root: JsonObject) -> list[JsonObject]:
         elif isinstance(schema, dict) and id(schema) not in found:
             found[id(schema)] = schema
             waiting += [schema.get(keyword) for keyword in (*_UNIONS, *_CONDITIONALS, "items", "prefixItems")]
-            waiting += [_referent(schema["$ref"], root)] if "$ref" in schema else []
+            if isinstance(reference := schema.get("$ref"), str) and reference not in followed:
+                followed.add(reference)
+                waiting.append(_followed(reference, root))
     return list(found.values())
 
 
-def _referent(reference: str, root: JsonObject) -> Json:
-    unknown = {"additionalProperties": True}
-    if not reference.startswith("#/"):
-        return root if reference == "#" else unknown
-    node: Json = root
-    for token in unquote(reference[2:]).split("/"):
-        key = token.replace("~1", "/").replace("~0", "~")
-        node = node.get(key, unknown) if isinstance(node, dict) else unknown
-    return node
+def _followed(reference: str, root: JsonObject) -> Json:
+    try:
+        return referent(root, reference)
+    except jsonschema_rs.ReferencingError:  # It is relative to an inner `$id`, and may name anything.
+        return {"additionalProperties": True}

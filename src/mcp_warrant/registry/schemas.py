@@ -10,6 +10,8 @@ from mcp_warrant.core.errors import ConfigError
 from mcp_warrant.core.strict_json import Json
 from mcp_warrant.core.text import excerpt
 
+BASE_URI = "https://arguments.invalid/"
+"""Where a schema without an `$id` is taken to lie."""
 _BACKTRACK_LIMIT = 100_000
 _SETS = frozenset({"required", "enum", "type"})
 _SCHEMA_MAPS = frozenset(
@@ -38,6 +40,12 @@ def compile_schema(schema: Json) -> jsonschema_rs.Validator:
         raise ConfigError(f"invalid JSON Schema{place}: {excerpt(error.message)}") from None
     except (ValueError, jsonschema_rs.ReferencingError) as error:
         raise ConfigError(f"invalid JSON Schema: {excerpt(str(error))}") from None
+
+
+def referent(schema: Json, reference: str) -> Json:
+    """A copy of the part of the schema that a `$ref` at its top would name."""
+    registry = jsonschema_rs.Registry([(BASE_URI, schema)], retriever=refuse_to_fetch)
+    return registry.resolver(BASE_URI).lookup(reference).contents
 
 
 def refuse_to_fetch(uri: str) -> NoReturn:
