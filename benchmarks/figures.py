@@ -6,7 +6,9 @@ import re
 import statistics
 import subprocess
 import time
+import timeit
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from support.real_servers import TOOLS_FOLDER
@@ -58,9 +60,8 @@ def growth(measure, costs, most=LINEAR, show=duration):
 
 
 def seconds(work, *arguments):
-    began = time.perf_counter()
-    work(*arguments)
-    return time.perf_counter() - began
+    """For work that another process does. This one's garbage collector is held off, so as not to add to it."""
+    return timeit.timeit(partial(work, *arguments), number=1)
 
 
 def cpu_seconds(work, *arguments):
