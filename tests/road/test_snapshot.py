@@ -127,6 +127,17 @@ async def test_a_path_with_a_base_or_as_written_is_sent_unchanged(bench):
     assert [gate["target"] for gate in intent["gates"][1:]] == [bench.path(name) for name in ("sub/a", "b", "c")]
 
 
+async def test_the_default_of_an_omitted_argument_is_judged_and_not_sent(bench):
+    schema = of(file={**STRING, "default": "notes.txt"}, url={**STRING, "default": "https://other.example/"})
+    bench.add("pack", "read", schema, Effect("file_read", "file"), Effect("egress", "url"))
+    for sent in ({}, {"url": None}):
+        assert code(await bench.call("pack", sent)) == "effect_denied"
+    assert code(await bench.call("pack", {"url": "https://docs.example/"})) is None
+    assert bench.ran == [("pack", {"url": "https://docs.example/"})]
+    (intent,) = await bench.journal("intent")
+    assert intent["gates"][1]["target"] == bench.path("notes.txt")
+
+
 async def test_each_item_of_a_list_has_its_own_base(bench):
     bench.add("pick", "read", of(jobs={"type": "array"}), Effect("file_read", "jobs[].file", base="jobs[].folder"))
     assert code(await bench.call("pick", {"jobs": [{"folder": "a/b", "file": "../../x"}, {"file": "y"}]})) is None

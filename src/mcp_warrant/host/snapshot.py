@@ -1,5 +1,6 @@
 """Step 2: turn what the caller sent into the one value that is checked, shown, bound and sent."""
 
+import copy
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from weakref import WeakKeyDictionary
 from mcp_warrant.core import argument_path, strict_json
 from mcp_warrant.core.argument_path import Place, select
 from mcp_warrant.core.call import Call, Principal, Tool
-from mcp_warrant.core.effects import FILE_KINDS, Effect, EffectKind, Touch
+from mcp_warrant.core.effects import FILE_KINDS, Effect, EffectKind, Touch, arguments_of
 from mcp_warrant.core.limits import Limits
 from mcp_warrant.core.refusal import Code, Refusal
 from mcp_warrant.core.strict_json import Json, JsonObject
@@ -35,7 +36,10 @@ def take_snapshot(tool: Tool, sent: Json, principal: Principal, policy_digest: s
     if tool not in _schemas:
         _schemas[tool] = ArgumentSchema(tool.definition["inputSchema"])
     _schemas[tool].accept(arguments)
-    touches = find_touches(tool.effects, arguments, tool.root)
+    # The server takes the default for what is left out, so that is judged too, though it is not sent.
+    in_effect = _defaults(tool) | arguments
+    touches = find_touches(tool.effects, in_effect, tool.root)
+    arguments = {name: in_effect[name] for name in arguments}
     if tool.vet:
         tool.vet(arguments)
     # One content can go to many targets, and is judged for each.
@@ -44,22 +48,29 @@ def take_snapshot(tool: Tool, sent: Json, principal: Principal, policy_digest: s
     return Snapshot(Call.freeze(tool, principal, policy_digest, arguments), touches, arguments)
 
 
+def _defaults(tool: Tool) -> JsonObject:
+    members = tool.definition["inputSchema"].get("properties", {})
+    named = {argument_path.steps(path)[0] for effect in tool.effects for path in arguments_of(effect)}
+    stated = {name: members[name].get("default") for name in named if isinstance(members.get(name), dict)}
+    return {name: copy.deepcopy(default) for name, default in stated.items() if default}
+
+
 def _private_copy(sent: Json, limits: Limits) -> JsonObject:
     if not isinstance(sent, dict):
         raise invalid("the arguments have to be a JSON object")
     try:
         strict_json.require_depth(sent, limits.depth)
         text = strict_json.dump(sent)
-        copy: JsonObject = strict_json.parse(text, limits.depth)
+        own: JsonObject = strict_json.parse(text, limits.depth)
     except strict_json.TooDeep as error:
         raise Refusal(Code.TOO_LARGE, f"the arguments are {error}", rule="limits.depth") from None
     except (TypeError, ValueError) as error:
         raise invalid(f"the arguments are not JSON: {error}") from None
     # Escapes make `text` longer than the message was, so only the UTF-8 form decides.
-    if len(text) > limits.message_bytes and len(strict_json.canonical(copy)) > limits.message_bytes:
+    if len(text) > limits.message_bytes and len(strict_json.canonical(own)) > limits.message_bytes:
         reason = f"the arguments are larger than {limits.message_bytes:,} bytes"
         raise Refusal(Code.TOO_LARGE, reason, rule="limits.message_bytes")
-    return copy
+    return own
 
 
 def find_touches(effects: tuple[Effect, ...], arguments: JsonObject, root: str) -> tuple[Touch, ...]:
