@@ -11,6 +11,7 @@ from mcp_warrant.core.errors import ConfigError
         ("path", ("path",)),
         ("paths[]", ("paths", EACH)),
         ("sources[].file", ("sources", EACH, "file")),
+        ("a.b[]", ("a", "b", EACH)),
         ("grid[][].X.y", ("grid", EACH, EACH, "X", "y")),
         (r"a\.b\[c\]\\.d", ("a.b[c]\\", "d")),
         ("ends\\", ("ends\\",)),
@@ -20,7 +21,9 @@ def test_a_path_splits_into_keys_and_lists(path, expected):
     assert steps(path) == expected
 
 
-@pytest.mark.parametrize("path", ["", ".", ".a", "a.", "a..b", "[]", "a[", "a[0]", "a[b", "a]", "a[]b", "a.[]", "a[]."])
+@pytest.mark.parametrize(
+    "path", ["", ".", ".a", "a.", "a..b", "[]", "a[", "a[0]", "a[b", "a]", "a[]b", "a[][0]", "a.[]", "a[]."]
+)
 def test_a_malformed_path_is_named(path):
     with pytest.raises(ConfigError) as error:
         steps(path)

@@ -23,7 +23,19 @@ def test_a_name_that_marks_a_secret_is_enough(name):
 
 
 @pytest.mark.parametrize(
-    "name", ["", "TITLE", "KEY_ID", "SORT_KEY", "TABLE_SORT_KEY", "PUBLIC_KEY", "TOKEN_HEADER", "MY_API_TOKEN_FILE"]
+    "name",
+    [
+        "",
+        "TITLE",
+        "KEY_ID",
+        "TOKEN_EXPIRES_IN",
+        "LLM_MAX_TOKENS",
+        "SORT_KEY",
+        "TABLE_SORT_KEY",
+        "PUBLIC_KEY",
+        "TOKEN_HEADER",
+        "MY_API_TOKEN_FILE",
+    ],
 )
 def test_other_names_are_not(name):
     assert found(name, PLAIN) == set()
@@ -31,6 +43,7 @@ def test_other_names_are_not(name):
 
 def test_a_random_look_is_enough_unless_the_name_says_that_it_is_public():
     assert found("TITLE", RANDOM) == found("NAME_OF_IT", RANDOM) == {RANDOM}
+    assert found("ID", RANDOM) == found("MY_CLIENT_ID", RANDOM) == set()
     assert found("CLIENT_ID", RANDOM) == found("VITE_MAPS", RANDOM) == found("X", f"{RANDOM.lower()}.example") == set()
 
 
@@ -45,6 +58,9 @@ def test_a_random_look_is_enough_unless_the_name_says_that_it_is_public():
         ("aB" * 11 + "B" * 28, True),
         ("aB" * 10 + "a" * 30, False),
         ("AbstractSingletonProxyFactoryBean", False),
+        ("a1B2!c3D!e", True),
+        ("a1B2!c3!De", False),
+        *((plain, False) for plain in ("a1b2!c3d!e", "A1B2!C3D!E", "a1B2 c3D!e", "a1B2/c3D!e")),
     ],
 )
 def test_a_random_look_is_a_long_run_that_keeps_switching(value, is_random):

@@ -34,13 +34,13 @@ def refused(record, now, questions=()):
 
 def test_a_warrant_that_an_earlier_process_minted_is_spelled_the_same():
     minted = mint(KEY, call(), NONCE, 100, 10)
-    assert minted.text == "wrt_000102030405060708090a0bejppgdparwrsvgpphym6xpoby2dtu2jc"
+    assert minted.text == "wrt_000102030405060708090a0b31d1005190b4061a366e23a158511d44"
     assert (minted.record.hash, minted.record.minted_at, minted.record.expires_at) == (
         warrant_hash(minted.text),
         100,
         110,
     )
-    assert minted.record.fields["arguments.a"] == "707db812ff6c5408"
+    assert minted.record.fields["arguments.a"] == "b7eeb8644da911c5"
     assert minted.text not in repr(minted)
     assert mismatch(KEY, minted.text, minted.record, call()) is None
 
@@ -72,6 +72,7 @@ def test_a_warrant_is_bound_to_its_times(edit):
 def test_a_warrant_is_bound_to_the_hosts_key_and_to_its_nonce():
     assert mismatch(b"another key", WARRANT.text, WARRANT.record, call())
     assert mismatch(KEY, WARRANT.text.replace("wrt_0", "wrt_1"), WARRANT.record, call())
+    assert mismatch(KEY, "wrt_\ud800", WARRANT.record, call())
 
 
 def test_the_record_holds_no_warrant_that_came_as_an_arguments_name():

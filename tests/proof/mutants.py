@@ -57,7 +57,6 @@ def mutants_of(module):
             changed = lines[first - 1][:column] + text + lines[last - 1][end_column:]
             before, after = (" ".join(code.split()) for code in ("".join(lines[first - 1 : last]), changed))
             whole = "".join([*lines[: first - 1], changed, *lines[last:]])
-            compile(whole, module.__file__, "exec")
             yield Mutant(
                 module, function, range(statement.lineno, statement.end_lineno + 1), before, after, whole, kind
             )

@@ -43,6 +43,12 @@ async def test_explaining_gives_verdicts_and_reasons_and_leaves_no_trace(bench):
     assert await bench.journal() == bench.ran == []
 
 
+async def test_a_proposal_to_read_is_pointed_to_the_tool(unopened):
+    async with unopened.open(two_step=True) as bench:
+        result = await bench.call("propose_write", {"mutation": {"op": "view", "arguments": {"path": "a"}}})
+    assert "view only reads" in text(result)
+
+
 async def test_explaining_knows_of_grants(bench):
     scope = Scope("local", "srv", "store", bench.tool("store").pin, bench.rulebook.current().policy.digest)
     await bench.operator.grant(scope, 60, None, "terminal", "pat")

@@ -6,10 +6,11 @@ from support.project import SECRET, STRING
 from support.raw_client import code, refusal, text
 
 from mcp_warrant.core.call import Principal, Rate
-from mcp_warrant.core.effects import Effect, EffectKind, Touch
+from mcp_warrant.core.effects import Effect, EffectKind, Tier, Touch
 from mcp_warrant.core.errors import ConfigError
 from mcp_warrant.core.refusal import Refusal
 from mcp_warrant.host.effect_gate import is_quick
+from mcp_warrant.host.operator import Scope
 from mcp_warrant.host.rules import Rulebook
 from mcp_warrant.policy.action import Context
 
@@ -34,7 +35,7 @@ TOOLS = {
 async def bench(unopened):
     for name, effects in TOOLS.items():
         unopened.add(name, "reversible", TWO, *effects)
-    for name in (".ssh/id", "certs/site.pem", "[odd]/site.pem", "plain/mcp.json", ".cursor/rules"):
+    for name in (".ssh/id", "certs/site.pem", "[odd]/site.pem", ".en[v]", "plain/mcp.json", ".cursor/rules"):
         unopened.project.write(name, "")
     rules = unopened.project.rules
     rules["secret_patterns"] = {"patterns": [{"name": "ticket", "pattern": r"TKT\n?-1", "severity": "critical"}]}
@@ -69,6 +70,9 @@ async def objections(bench, name, a, b=None):
         (("patch", "plain", "+++ b/.env"), {("patch_apply", "plain/.env", FORBIDDEN)}),
         (("patch", "notes.txt", "+++ b/.env"), set()),
         (("patch", "plain"), set()),
+        (("patch", "plain", "+++ b/\0"), set()),
+        (("read", ".en[v]"), set()),
+        (("copy", "plain/mcp.json", ".vscode"), set()),
         (("move", "certs"), {(WRITE, "certs/site.pem", FORBIDDEN)}),
         (("move", "plain/mcp.json", ".cursor"), {(WRITE, ".cursor/mcp.json", OWN)}),
         (("copy", "certs", "new"), {(READ, "certs/site.pem", FORBIDDEN), (WRITE, "new/site.pem", FORBIDDEN)}),
@@ -119,6 +123,7 @@ async def test_a_refusal_names_what_was_wrong_and_never_repeats_a_command(bench)
         ("browse", {"url": "https://"}, "names no host"),
     ):
         assert named in text(await bench.call(name, arguments))
+    assert None not in {gate["gate"] for entry in await bench.journal() for gate in entry["gates"]}
     assert bench.ran == []
 
 
@@ -178,3 +183,42 @@ def test_a_policy_is_loaded_once_for_each_edit_and_vetted_each_time(project, cap
 def test_a_builtin_policy_needs_no_file_and_no_state_folder(project):
     rules = Rulebook("builtin:read-only", project.root).current()
     assert (rules.own_files, rules.private.patterns) == ((), ())
+
+
+async def test_a_grant_for_a_folder_covers_the_folder_itself_and_no_command(unopened):
+    unopened.change("shell", tier=Tier.DESTRUCTIVE)
+    (unopened.root / "drafts").mkdir()
+    async with unopened.open() as bench:
+        for name in ("shell", "store"):
+            scope = Scope("local", "srv", name, bench.tool(name).pin, bench.rulebook.current().policy.digest)
+            await bench.operator.grant(scope, 60, bench.path("drafts"), "terminal", "pat")
+        assert code(await bench.call("shell", {"command": bench.path("drafts/tool")})) == "approval_required"
+        assert bench.ran == []
+        assert code(await bench.call("store", {"path": "drafts", "text": ""})) is None
+
+
+async def test_a_counter_also_stops_a_call_that_is_judged_off_the_event_loop_before_anyone_is_asked(unopened):
+    busy = {"rate": {"counter": "calls.minute", "threshold": 1, "comparison": "gte"}}
+    unopened.project.rules["tool_access"] = {"block": ["store"], "when": busy}
+    async with unopened.open() as bench:
+        await bench.call("view", {"path": "a"})
+        assert code(await bench.call("store", {"path": "a", "text": ""})) == "tool_denied"
+
+
+async def test_a_secret_pattern_with_a_condition_sees_the_callers_context(unopened):
+    ticket = {"name": "ticket", "pattern": "TKT-1", "severity": "critical"}
+    unopened.project.rules["secret_patterns"] = {"patterns": [ticket], "when": {"context": {"user.id": "kit"}}}
+    async with unopened.open() as bench:
+        results = [await bench.call("note", {"text": "TKT-1"}, principal=Principal(each)) for each in ("kit", "pat")]
+        assert list(map(code, results)) == ["effect_denied", None]
+
+
+@pytest.mark.parametrize("monitor", [False, True])
+async def test_nothing_runs_while_a_dotenv_file_may_have_been_missed(unopened, monkeypatch, monitor):
+    monkeypatch.setattr("mcp_warrant.secrecy.secrets.FILE_BYTES", 10)
+    async with unopened.open(rules={"monitor": monitor}) as bench:
+        result = await bench.call("note", {"text": ""})
+        assert refusal(result) == {"code": "tool_denied", "rule": "scrubbing"}
+        assert "tool srv/note: " in text(result)
+        assert bench.path(".env") in text(result)
+        assert bench.ran == []

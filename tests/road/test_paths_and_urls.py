@@ -76,6 +76,7 @@ def test_a_path_also_means_what_is_left_when_it_is_trimmed(top):
 
 def test_holdings_reach_every_depth_and_follow_no_link(top):
     assert sorted(Explorer(7).holdings(f"{top}/a")) == [".hidden", "b", "b/two.txt", "one.txt", "up"]
+    assert "a/b/two.txt" in Explorer(99).holdings(top)
     with pytest.raises(Refusal, match="more than 6 files"):
         list(Explorer(6).holdings(f"{top}/a"))
 
@@ -118,7 +119,7 @@ def test_a_url_is_told_from_a_path(value, is_url):
 @pytest.mark.parametrize(
     ("url", "host"),
     [
-        ("//docs.example", "docs.example"),
+        ("//docs.example.", "docs.example"),
         ("https://[2001:DB8:0::1]:8", "[2001:db8::1]"),
         ("a@b.example:c/d@e/f", "b.example"),
     ],

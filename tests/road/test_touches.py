@@ -11,11 +11,12 @@ from mcp_warrant.core.limits import Limits
 from mcp_warrant.core.refusal import Code, Refusal
 from mcp_warrant.host.arguments import ArgumentSchema, quotable
 from mcp_warrant.host.named_arguments import NamedArguments
-from mcp_warrant.host.snapshot import find_touches, take_snapshot
+from mcp_warrant.host.snapshot import MAX_TOUCHES, find_touches, take_snapshot
 
 INTEGER = {"type": "integer"}
 ITEM = {"type": "object", "properties": {"n": INTEGER}}
 HIDDEN = {"hidden": 1}
+DRAFT_7 = "http://json-schema.org/draft-07/schema#"
 
 
 def of(**properties):
@@ -122,6 +123,7 @@ def test_depth_is_the_operators_to_set_and_arguments_that_hold_themselves_are_to
         (of(a={"anyOf": [{"items": ITEM}, STRING]}), {"a": [HIDDEN]}, ("a", 0, "hidden")),
         ({"additionalProperties": False}, HIDDEN, ("hidden",)),
         ({"type": "object"}, HIDDEN, ("hidden",)),
+        (of(a={"items": ITEM, "anyOf": [{"type": "array"}]}), {"a": [HIDDEN]}, ("a", 0, "hidden")),
         (of(a={}), {"a": HIDDEN}, None),
         (of(a={"anyOf": [{"type": "object"}, ITEM]}), {"a": HIDDEN}, None),
         ({"required": ["a"]}, {"a": HIDDEN}, None),
@@ -132,6 +134,11 @@ def test_depth_is_the_operators_to_set_and_arguments_that_hold_themselves_are_to
         ({"allOf": [{"$ref": "#"}], "additionalProperties": {}}, HIDDEN, None),
         ({"$ref": "#a", "$defs": {"a": {"$anchor": "a", **of(hidden={})}}}, HIDDEN, None),
         ({"allOf": [{"$id": "a/b", "$ref": "c"}], "$defs": {"c": {"$id": "a/c", **of(hidden={})}}}, HIDDEN, None),
+        (
+            {"$schema": DRAFT_7, "allOf": [{"$ref": "#a"}], "definitions": {"a": {"$id": "#a", **of(hidden={})}}},
+            HIDDEN,
+            None,
+        ),
         (of(**{"$id": {}, "$ref": {}}), {"$id": 1, "$ref": 1}, None),
     ],
 )
@@ -172,3 +179,22 @@ def test_a_refusal_lists_the_first_five_problems():
 def test_a_name_is_quoted_whole_or_not_at_all():
     assert quotable("a" * 300) == "a" * 300
     assert "aa" not in quotable("a" * 301)
+
+
+def test_a_call_with_too_many_targets_is_not_read_to_its_end():
+    with pytest.raises(Refusal) as refused:
+        find_touches((Effect("egress", "a"),), {"a": ["u"] * (MAX_TOUCHES + 1) + [7]}, "/")
+    assert refused.value.code is Code.TOO_LARGE
+
+
+def test_a_target_that_is_a_whole_item_takes_no_other_items_content():
+    effect = Effect("file_write", "jobs[]", content="jobs[].text")
+    deeper = Effect("file_write", "jobs[].path", content="jobs[].text")
+    touches = find_touches((effect, deeper), {"jobs": ["a", {"path": "b", "text": "1"}]}, "/")
+    assert [(touch.target, touch.contents) for touch in touches] == [("/a", ()), ("/b", ("1",))]
+
+
+def test_a_reference_out_of_the_schema_is_never_followed(tmp_path):
+    (outside := tmp_path / "outside.json").write_text('{"additionalProperties": true}')
+    with pytest.raises(Exception, match=r"outside\.json"):
+        NamedArguments({"$ref": outside.as_uri()}).first_unnamed(HIDDEN)
