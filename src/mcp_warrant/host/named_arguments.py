@@ -8,9 +8,7 @@ import jsonschema_rs
 
 from mcp_warrant.core.argument_path import Place
 from mcp_warrant.core.strict_json import Json, JsonObject
-from mcp_warrant.registry.schemas import compile_schema, refuse_to_fetch
-
-_BASE_URI = "https://arguments.invalid/"
+from mcp_warrant.registry.schemas import BASE_URI, compile_schema, referent
 
 
 @dataclass
@@ -26,7 +24,7 @@ class _Shape:
 
 class NamedArguments:
     def __init__(self, schema: JsonObject) -> None:
-        self._schema = _with_absolute_references(schema, _BASE_URI)
+        self._schema = _with_absolute_references(schema, BASE_URI)
         self._referenced: dict[str, Json] = {}
         self._shapes: dict[frozenset[int], _Shape] = {}
         self._patterns: dict[str, jsonschema_rs.Validator] = {}
@@ -97,8 +95,7 @@ class NamedArguments:
     def _follow(self, reference: str) -> Json:
         """Always the same object, so that a recursive schema has finitely many shapes."""
         if reference not in self._referenced:
-            registry = jsonschema_rs.Registry([(_BASE_URI, self._schema)], retriever=refuse_to_fetch)
-            self._referenced[reference] = registry.resolver(_BASE_URI).lookup(reference).contents
+            self._referenced[reference] = referent(self._schema, reference)
         return self._referenced[reference]
 
 
