@@ -53,7 +53,7 @@ def test_shared_steps_end_at_the_first_difference():
     ],
 )
 def test_select_finds_each_value_in_any_shape_of_a_union(path, arguments, expected):
-    assert select(path, arguments) == expected
+    assert list(select(path, arguments)) == expected
 
 
 def test_a_place_is_described_replaced_and_removed():

@@ -41,7 +41,7 @@ def test_a_number_is_a_float_where_that_loses_nothing():
 def test_depth_is_limited_exactly(opening, closing):
     assert parse(opening * 3 + '"[[{{"' + closing * 3, 3)
     for levels in (4, 100_000):
-        with pytest.raises(TooDeep, match="3"):
+        with pytest.raises(TooDeep, match="than 3"):
             parse(opening * levels + "0" + closing * levels, 3)
 
 

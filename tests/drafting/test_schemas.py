@@ -43,7 +43,7 @@ def test_unions_lists_and_references(schema, arguments):
 
 def test_an_odd_key_still_selects_its_value():
     (path,) = arguments_of(tool("read", **{"in.put[0] file": TEXT}))
-    assert select(path, {"in.put[0] file": "a"}) == [(("in.put[0] file",), "a")]
+    assert list(select(path, {"in.put[0] file": "a"})) == [(("in.put[0] file",), "a")]
 
 
 def doubling(levels):

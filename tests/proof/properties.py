@@ -147,7 +147,7 @@ def argument_paths(data):
     assert _PATH.fullmatch(path)
     with suppress(strict_json.MalformedJson):
         arguments = strict_json.parse(sent)
-        selected = argument_path.select(path, arguments)
+        selected = list(argument_path.select(path, arguments))
         for place, value in selected:
             assert reduce(getitem, place, arguments) is value
         # No value that the keys lead to may escape the gates, however it is wrapped in lists.

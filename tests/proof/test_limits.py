@@ -75,7 +75,7 @@ CALLS = {
     "path of a million folders": ("view", {"path": "a/" * MEGABYTE}, INVALID),
     "URL": ("browse", {"url": "https://docs.example/" + "a" * MAX_URL_LENGTH}, "effect_denied"),
     "targets": ("many", {"paths": ["a"] * (MAX_TOUCHES + 1)}, TOO_LARGE),
-    "twenty times the targets": ("many", {"paths": ["a"] * 20 * MAX_TOUCHES}, TOO_LARGE),
+    "targets that fill a message": ("many", {"paths": ["a"] * 3 * MEGABYTE}, TOO_LARGE),
     "content times targets": ("many", {"paths": list(map(str, range(1000))), "text": "a" * MEGABYTE}, TOO_LARGE),
     "command": ("shell", {"command": "a" * (bounds.MAX_LINE + 1)}, TOO_LARGE),
     "command of a million words": ("shell", {"command": "a " * MEGABYTE}, TOO_LARGE),

@@ -51,25 +51,22 @@ def escape(key: str) -> str:
     return "".join(f"\\{char}" if char in ".[]\\" else char for char in key)
 
 
-def select(path: str, arguments: Json) -> list[tuple[Place, Json]]:
+def select(path: str, arguments: Json) -> Iterator[tuple[Place, Json]]:
     """Each value that the path names, with its place. A union may hold one value where a list is expected."""
-    found: list[tuple[Place, Json]] = [((), arguments)]
-    for step in steps(path):
-        found = [child for place, value in found for child in _descend(step, place, value)]
-    return found
+    return _descend(steps(path), (), arguments)
 
 
-def _descend(step: str, place: Place, value: Json) -> Iterator[tuple[Place, Json]]:
-    if isinstance(value, list):
-        if step == EACH:
-            yield from (((*place, index), item) for index, item in enumerate(value))
-        else:
-            for index, item in enumerate(value):
-                yield from _descend(step, (*place, index), item)
-    elif step == EACH:
+def _descend(way: tuple[str, ...], place: Place, value: Json) -> Iterator[tuple[Place, Json]]:
+    if not way:
         yield place, value
-    elif isinstance(value, dict) and value.get(step) is not None:
-        yield (*place, step), value[step]
+    elif isinstance(value, list):
+        rest = way[1:] if way[0] == EACH else way
+        for index, item in enumerate(value):
+            yield from _descend(rest, (*place, index), item)
+    elif way[0] == EACH:
+        yield from _descend(way[1:], place, value)
+    elif isinstance(value, dict) and value.get(way[0]) is not None:
+        yield from _descend(way[1:], (*place, way[0]), value[way[0]])
 
 
 def describe(place: Place) -> str:

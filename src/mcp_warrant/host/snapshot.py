@@ -97,7 +97,7 @@ class _TouchReader:
         if effect.kind == EffectKind.SHELL_COMMAND:
             yield from self._commands(effect)
             return
-        for place, value in self._targets(effect):
+        for place, value in self._targets(effect, select(effect.arg, self._arguments)):
             contents, replaced = (
                 self._beside(effect.content, effect, place),
                 self._beside(effect.replaces, effect, place),
@@ -109,12 +109,11 @@ class _TouchReader:
                 for folder in self._folders(effect, place):
                     yield Touch(kind, self._path(effect, place, value, folder), effect, contents, replaced)
 
-    def _targets(self, effect: Effect) -> Iterator[tuple[Place, str]]:
-        unread = select(effect.arg, self._arguments)[::-1]
-        while unread:
-            place, value = unread.pop()
+    def _targets(self, effect: Effect, found: Iterator[tuple[Place, Json]]) -> Iterator[tuple[Place, str]]:
+        """Lazily, so that a call with too many costs no more than the limit."""
+        for place, value in found:
             if isinstance(value, list):
-                unread += [((*place, index), item) for index, item in enumerate(value)][::-1]
+                yield from self._targets(effect, (((*place, index), item) for index, item in enumerate(value)))
             elif isinstance(value, str):
                 yield place, value
             elif not (value is None or isinstance(value, bool) or self._is_read_deeper(effect, value)):
