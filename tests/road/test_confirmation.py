@@ -395,3 +395,34 @@ async def test_a_grant_needs_a_sound_duration(bench, seconds):
     with pytest.raises(WarrantError, match="at most 30 days"):
         await bench.operator.grant(shown, seconds, None, "terminal", "pat")
     assert await bench.operator.grants() == []
+
+
+@pytest.mark.parametrize("kept", ["yes", "grant"])
+async def test_undoing_a_policy_edit_revives_nothing(bench, kept):
+    if kept == "yes":
+        await bench.operator.answer(await held(bench), True, "terminal", "pat")
+    else:
+        await granted(bench)
+    allowed = bench.project.rules["egress"]["allow"]
+    for edit in (lambda: allowed.append("more.example"), allowed.pop):
+        edit()
+        bench.project.write_policy()
+        await held(bench)
+    assert bench.ran == []
+
+
+async def test_a_halt_voids_a_yes_that_was_not_used_yet(bench):
+    await bench.operator.answer(await held(bench), True, "terminal", "pat")
+    await bench.operator.halt("pat")
+    await bench.operator.resume("pat")
+    await held(bench)
+    assert bench.ran == []
+
+
+async def test_a_grant_for_a_folder_covers_no_patch_that_names_its_own_files(bench):
+    (bench.root / "drafts").mkdir()
+    bench.change("store", effects=(Effect("patch_apply", "path", content="text"),))
+    await granted(bench, "drafts")
+    await held(bench, {"path": "drafts", "text": "--- a/../notes.txt\n+++ b/../notes.txt\n"})
+    assert bench.ran == []
+    assert code(await bench.call("store", {"path": "drafts/a", "text": ""})) is None

@@ -174,3 +174,9 @@ async def test_no_request_makes_a_large_journal_entry(bench):
     await bench.call("note", {"k" * 100_000: 1})
     await bench.call("shell", {"command": "cat " + " ".join(f"{index}/.env" for index in range(500))})
     assert [len(str(entry)) < 10_000 for entry in await bench.journal()] == [True] * 3
+
+
+async def test_the_hosts_own_key_is_scrubbed(unopened):
+    async with unopened.open(on_disk=True) as bench:
+        bench.handler = returning({"content": [{"type": "text", "text": (bench.project.state / "key").read_text()}]})
+        assert text(await bench.call("view", {"path": "."})) == "[redacted]\n"

@@ -51,6 +51,7 @@ class Desk:
         self._root_of, self._clock = root_of, clock
         self._road = Road(self._catalog, rulebook, self._scrubber, store, shelf, settings)
         self._in_flight = 0
+        secrets.add_value(store.keys.secret)  # A search through a project could meet a state folder inside it.
 
     def list_tools(self) -> list[JsonObject]:
         tools = self._catalog.listed()

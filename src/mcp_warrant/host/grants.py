@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 
 from mcp_warrant.core.call import Call
-from mcp_warrant.core.effects import FILE_KINDS, WRITING_KINDS, Touch
+from mcp_warrant.core.effects import FILE_KINDS, WRITING_KINDS, EffectKind, Touch
 from mcp_warrant.core.records import Grant
 from mcp_warrant.core.refusal import Code, Refusal
 from mcp_warrant.host import paths
@@ -24,7 +24,8 @@ def covers(grant: Grant, call: Call, touches: Sequence[Touch]) -> bool:
 
 
 def _stays_in(touch: Touch, folder: str) -> bool:
-    if touch.kind not in FILE_KINDS:
+    # A patch to a folder names its own files, which may lie anywhere.
+    if touch.kind not in FILE_KINDS or (touch.kind is EffectKind.PATCH_APPLY and os.path.isdir(touch.target)):
         return False
     # A move or a delete acts on a link itself, and a write on what it points to.
     parent, name = os.path.split(os.path.normpath(touch.target))

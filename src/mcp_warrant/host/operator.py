@@ -112,7 +112,7 @@ class Operator:
         def work(transaction: Transaction) -> None:
             now = self._clock()
             transaction.set_halted(True, now)
-            for approval in transaction.pending_approvals(now):
+            for approval in transaction.open_approvals(now):
                 close_question(transaction, approval, now)
             transaction.append(Entry(event=Event.HALT, time=now, by=by))
 

@@ -21,6 +21,7 @@ from mcp_warrant.host.snapshot import take_snapshot
 from mcp_warrant.host.trail import Trail
 from mcp_warrant.host.turns import Turns
 from mcp_warrant.host.undo import UndoShelf
+from mcp_warrant.host.voiding import Voiding
 from mcp_warrant.host.warrants import Warrants
 from mcp_warrant.secrecy.scrubber import Scrubber
 from mcp_warrant.store.store import Store
@@ -50,7 +51,7 @@ class Road:
         self._questions = Questions(store, settings)
         self._confirmation = Confirmation(store, self._questions, shelf, settings)
         self._admission = Admission(store, catalog, rulebook, self._warrants)
-        self._turns = Turns()
+        self._turns, self._voiding = Turns(), Voiding(store, rulebook.last_good.policy.digest)
 
     async def travel(self, request: Request, caller: Caller, dispatch: Dispatch, trail: Trail) -> JsonObject:
         try:
@@ -81,6 +82,7 @@ class Road:
         tool = await self._catalog.resolve(request.name)  # 1. Resolve.
         trail.concerns(tool)
         rules, limits = self._rulebook.current(), self._settings.limits
+        await self._voiding.follow(rules.policy.digest, trail.clock)
         snapshot = take_snapshot(tool, request.arguments, trail.principal, rules.policy.digest, limits)  # 2. Snapshot.
         trail.arguments, trail.scrubber = snapshot.arguments, self._scrubber()
         checked = await Gates(snapshot, rules, trail.scrubber, limits).check(self._store)  # 3. Tool and 4. effect gate.

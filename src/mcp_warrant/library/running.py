@@ -65,6 +65,8 @@ class Running:
     ) -> None:
         if config := state.operators_config:
             settings = replace(settings, command_suffix=f" --config {shlex.quote(str(config))}")
+        elif state.folder is None:
+            settings = replace(settings, via=("client",))  # No operator can reach a state that is in memory.
         self.toolbox, self.settings = toolbox, settings
         self._rulebook, self._state, self._root, self._clock = rulebook, state, root, clock
         self._desk: Desk | None = None
@@ -101,8 +103,9 @@ class Running:
         ) as store:
             if (config := state.operators_config) and not config.exists():
                 replace_file(config, _OPERATORS_CONFIG)
-            roots, handed = [self._root] if has_files else [], [state.key] if state.key else []
-            with closing(Secrets(roots, handed, self.settings.limits.project_entries)) as secrets:
+            with closing(
+                Secrets([self._root] if has_files else [], (), self.settings.limits.project_entries)
+            ) as secrets:
                 root = str(self._root)
                 yield Desk(
                     catalog,

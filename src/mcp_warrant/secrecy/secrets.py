@@ -67,6 +67,11 @@ class Secrets:
                 self._scrubber = Scrubber({*self._values, *self._tokens}, policy.secret_patterns, gap)
             return self._scrubber
 
+    def add_value(self, value: str) -> None:
+        with self._lock:
+            self._values.add(value)
+            self._scrubber = None
+
     def add_token(self, token: str) -> None:
         """One that is being sent to a server. They are renewed without end, so only the latest are kept."""
         if token not in self._tokens:

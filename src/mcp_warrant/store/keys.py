@@ -35,12 +35,12 @@ class Keys:
             raise ConfigError(
                 f"`key` needs at least {SHORTEST_SECRET} characters; make one with `openssl rand -hex 32`"
             )
-        self._secret = secret.encode(errors="surrogatepass")
+        self.secret = secret
         self.id = self._derive("id")[:8].hex()
         self.warrant, self.ticket, self._seal = self._derive("warrant"), self._derive("ticket"), self._derive("seal")
 
     def _derive(self, use: str) -> bytes:
-        return hmac.digest(self._secret, f"mcp-warrant 1 {use}".encode(), "sha256")
+        return hmac.digest(self.secret.encode(errors="surrogatepass"), f"mcp-warrant 1 {use}".encode(), "sha256")
 
     def seal(self, text: str) -> str:
         return hmac.digest(self._seal, text.encode(errors="surrogatepass"), "sha256")[:16].hex()

@@ -186,6 +186,10 @@ class Transaction:
     def pending_approvals(self, now: float) -> list[Approval]:
         return self._approvals("state = 'pending' AND expires_at > ?", now)
 
+    def open_approvals(self, now: float) -> list[Approval]:
+        """The pending ones, and those whose answer no call has met yet."""
+        return self._approvals("state <> 'closed' AND expires_at > ?", now)
+
     def _approvals(self, condition: str, *values: Value) -> list[Approval]:
         rows = self.database.rows(f"SELECT body FROM approvals WHERE {condition} ORDER BY number", *values)
         bodies = (strict_json.parse(body) for (body,) in rows)
