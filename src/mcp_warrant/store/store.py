@@ -25,7 +25,6 @@ logger = logging.getLogger(__name__)
 SILENCE_SECONDS = 3 * WAIT_SECONDS
 """After this long a remote database that has not finished a batch is given up on."""
 _QUICK_FLUSH_SECONDS = 0.005
-_LONE_COMMITS_A_TURN = 3
 _LOCK_POLL_SECONDS = 0.002
 _RETRY_SECONDS = 0.25
 
@@ -58,7 +57,7 @@ class Store:
         self._drainer: asyncio.Task[None] | None = None
         self._payer: asyncio.Task[None] | None = None
         self._closed = self._stuck = self._disk_is_quick = False
-        self._works_this_turn = 0
+        self._turn_has_committed = False
 
     async def transact(self, work: Callable[[Transaction], T], *, durable: bool = False) -> T:
         """Run `work` atomically, and with `durable` return only once it is on disk.
@@ -127,14 +126,15 @@ class Store:
             await asyncio.wait([self._drainer])
 
     def _in_a_burst(self) -> bool:
-        """More works in one turn of the loop than one call hands in: the rest do better to share a commit."""
-        if not self._works_this_turn:
-            self._loop.call_soon(self._end_turn)
-        self._works_this_turn += 1
-        return self._works_this_turn > _LONE_COMMITS_A_TURN
+        """The first work in a turn of the loop runs at once. The others do better to share a commit."""
+        if self._turn_has_committed:
+            return True
+        self._turn_has_committed = True
+        self._loop.call_soon(self._end_turn)
+        return False
 
     def _end_turn(self) -> None:
-        self._works_this_turn = 0
+        self._turn_has_committed = False
 
     async def _wait_for(self, job: Job) -> None:
         done = self._loop.create_future()
