@@ -115,6 +115,7 @@ class Machine(RuleBasedStateMachine):
         self.edit_policy("open" if self.model.policy == BROKEN else self.model.policy)
         host = self.bench.open(on_disk=True, two_step=True, warrant_ttl=TTL, lifetime=LIFETIME)
         self.runner.run(self.host.enter_async_context(host))
+        self.model.restart()
         self.tally["starts"] += 1
 
     @invariant()

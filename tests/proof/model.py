@@ -37,7 +37,8 @@ class Question:
 
 class Model:
     def __init__(self):
-        self.halted, self.policy = False, "open"
+        self.halted = False
+        self.policy = self._policy_in_use = "open"
         self.warrants, self.ran = [], []
         self.questions = {}
         """By write and policy."""
@@ -78,8 +79,11 @@ class Model:
 
     def set_halted(self, halted):
         self.halted = halted
-        for subject in self.pending() if halted else ():
-            del self.questions[subject]
+        if halted:
+            self.questions.clear()
+
+    def restart(self):
+        self._policy_in_use = self.policy
 
     def wait(self, seconds):
         for warrant in self.warrants:
@@ -91,7 +95,14 @@ class Model:
             question.left -= seconds
         self.questions = {subject: question for subject, question in self.questions.items() if question.left > 0}
 
+    def _follow_policy(self):
+        """The first call after an edit ends the questions that were asked under the policy that it replaced."""
+        if self.policy not in (BROKEN, self._policy_in_use):
+            self.questions = {key: each for key, each in self.questions.items() if key[1] != self._policy_in_use}
+            self._policy_in_use = self.policy
+
     def _barred(self, write):
+        self._follow_policy()
         if self.halted:
             return "halted"
         if self.policy == BROKEN or (self.policy == BLOCKS_NOTES and write.op == "note"):

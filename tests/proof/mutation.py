@@ -27,7 +27,7 @@ from mcp_warrant import core
 
 ROAD = (
     "road desk snapshot arguments named_arguments checks findings tool_gate effect_gate paths urls rates rules "
-    "warrants confirm questions grants halt admission turns keeping trail two_step"
+    "warrants confirm questions grants halt admission turns keeping trail two_step voiding"
 )
 MODULES = [
     *(f"core.{module.name}" for module in pkgutil.iter_modules(core.__path__)),

@@ -141,3 +141,29 @@ async def test_a_host_that_keeps_no_copies_says_so(unopened, monkeypatch):
     async with unopened.open() as bench:
         assert code(await bench.call(*STORE, person=(person := Person()))) is None
     assert "Undo: not possible" in person.asked[0]
+
+
+async def test_each_policy_edit_ends_only_what_was_agreed_under_the_policy_that_it_replaced(bench):
+    async def edit(host):
+        bench.project.rules["egress"]["allow"] = [host]
+        bench.project.write_policy()
+        scope = Scope("local", "srv", "note", "pin", bench.rulebook.current().policy.digest)
+        grant = await bench.operator.grant(scope, 60, None, "terminal", "pat")
+        return grant, refusal(await bench.call(*STORE))["approval_id"]
+
+    for host in ("one.example", "second.example"):
+        grant, question = await edit(host)
+        assert await bench.operator.grants() == [grant]
+        assert [approval.id for approval in await bench.operator.pending()] == [question]
+
+
+async def test_a_warrants_clock_starts_again_when_a_policy_edit_ends_its_question(unopened):
+    async with unopened.open(two_step=True) as bench:
+        warrant, allowed = await bench.propose(*STORE), bench.project.rules["egress"]["allow"]
+        await bench.execute(warrant, *STORE)
+        for edit in (lambda: allowed.append("more.example"), allowed.pop):
+            edit()
+            bench.project.write_policy()
+            await bench.call("view", {"path": "a"})
+        bench.clock.now += 120
+        assert code(await bench.execute(warrant, *STORE, person=Person())) == "warrant_expired"

@@ -198,3 +198,10 @@ def test_a_reference_out_of_the_schema_is_never_followed(tmp_path):
     (outside := tmp_path / "outside.json").write_text('{"additionalProperties": true}')
     with pytest.raises(Exception, match=r"outside\.json"):
         NamedArguments({"$ref": outside.as_uri()}).first_unnamed(HIDDEN)
+
+
+def test_judging_a_default_leaves_the_reviewed_definition_as_it_was():
+    definition = {"inputSchema": of(jobs={"default": [{"path": "a"}]})}
+    tool = Tool("srv", "t", "t", deepcopy(definition), "", Tier.READ, "/", (Effect("file_read", "jobs[].path"),))
+    assert [touch.target for touch in take_snapshot(tool, {}, LOCAL, "", Limits()).touches] == ["/a"]
+    assert tool.definition == definition
