@@ -167,3 +167,14 @@ async def test_a_warrants_clock_starts_again_when_a_policy_edit_ends_its_questio
             await bench.call("view", {"path": "a"})
         bench.clock.now += 120
         assert code(await bench.execute(warrant, *STORE, person=Person())) == "warrant_expired"
+
+
+async def test_a_question_that_the_client_leaves_unanswered_is_cancelled_there(unopened):
+    async def silent(question):
+        asking.append(asyncio.current_task())
+        await asyncio.Event().wait()
+
+    asking = []
+    async with unopened.open(wait=0.01) as bench:
+        assert code(await bench.call(*STORE, person=silent)) == "approval_required"
+        assert [task.cancelling() for task in asking] == [1]
