@@ -6,7 +6,7 @@ from support.project import SECRET
 from support.raw_client import code, refusal, text
 
 from mcp_warrant.core.call import Principal
-from mcp_warrant.core.errors import ToolError, UpstreamError
+from mcp_warrant.core.errors import ToolError, UnknownTool, UpstreamError
 from mcp_warrant.core.limits import Limits
 from mcp_warrant.core.refusal import Code, Refusal
 from mcp_warrant.host.operator import Scope
@@ -103,14 +103,16 @@ async def test_an_error_while_a_resource_is_judged_refuses_it(bench):
 
 async def test_without_a_scrubber_a_call_is_refused_and_none_of_its_text_is_kept(bench, monkeypatch, caplog):
     monkeypatch.setattr(Secrets, "scrubber", failing(error := KeyError()))
-    result = await bench.call(SECRET, {"text": SECRET})
-    assert refusal(result) == {"code": "tool_denied", "rule": "internal_error"}
-    assert "KeyError" in text(result)
-    assert "log" in text(result)
-    ((entry,), (logged,)) = await bench.journal(), caplog.records
-    assert not entry.keys() & {"tool", "arguments", "server", "tier", "warrant", "gates"}
-    assert (entry["call"] in logged.getMessage(), logged.exc_info[1]) == (True, error)
-    assert bench.ran == []
+    failed, invalid = await bench.call("note", {"text": SECRET}), await bench.call("note", {SECRET: "a"})
+    with pytest.raises(UnknownTool):
+        await bench.call(SECRET, {})
+    assert refusal(failed) == {"code": "tool_denied", "rule": "internal_error"}
+    assert ("log" in text(failed), code(invalid), SECRET in text(invalid)) == (True, "invalid_arguments", False)
+    entries = await bench.journal()
+    assert [entry["detail"] for entry in entries] == ["its reason can't be scrubbed"] * 3
+    assert not any(entry.keys() & {"tool", "arguments", "gates"} for entry in entries)
+    assert all(entry["call"] in caplog.text for entry in entries)
+    assert ({logged.exc_info[1] for logged in caplog.records}, bench.ran) == ({error}, [])
 
 
 async def test_an_error_after_dispatch_hides_the_result_and_still_closes_the_intent(bench, monkeypatch):

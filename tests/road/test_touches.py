@@ -91,8 +91,8 @@ def snapshot(sent, *effects, **limits):
 def test_the_limits_on_size_are_exact():
     effect = Effect("file_write", "to", content="text")
     assert snapshot({"a": "éé"}, message_bytes=12).call.policy_digest == "policy"
-    assert len(snapshot({"to": ["a"] * 8, "text": "x" * 49}, effect, message_bytes=100).touches) == 8
-    for sent, limit in (({"a": "éé"}, 11), ({"to": ["a"] * 8, "text": "x" * 50}, 101)):
+    assert len(snapshot({"to": ["a"] * 16, "text": "x" * 49}, effect, message_bytes=200).touches) == 16
+    for sent, limit in (({"a": "éé"}, 11), ({"to": ["a"] * 16, "text": "x" * 50}, 203)):
         with pytest.raises(Refusal) as refused:
             snapshot(sent, effect, message_bytes=limit)
         assert (refused.value.code, refused.value.rule) == (Code.TOO_LARGE, "limits.message_bytes")

@@ -13,7 +13,7 @@ SOURCE = Path(mcp_warrant.__file__).parent
 TREES = {str(file.relative_to(SOURCE)): ast.parse(file.read_bytes()) for file in SOURCE.rglob("*.py")}
 PURE = {
     *("collections.abc", "dataclasses", "decimal", "enum", "functools", "hashlib", "hmac", "itertools"),
-    *("json", "re", "simplejson", "struct", "typing", "unicodedata", "urllib.parse"),
+    *("json", "math", "re", "simplejson", "struct", "typing", "unicodedata", "urllib.parse"),
 }
 
 

@@ -95,6 +95,7 @@ class Bench:
         return await self.call("execute_write", {"warrant": warrant, "mutation": mutation}, **caller)
 
     async def journal(self, event=None):
+        await self.store.settle()
         return await self.store.transact(lambda transaction: transaction.entries(Query(event=event, limit=10_000)))
 
     async def _dispatch(self, admitted):

@@ -1,6 +1,9 @@
 """JSON that means the same to every reader, and whose numbers arrive as they were sent."""
 
 import hashlib
+import json
+import math
+from collections.abc import Callable
 from decimal import Decimal
 from typing import Any, TypeAlias
 
@@ -39,10 +42,23 @@ def _exact(literal: str) -> float | Decimal:
 
 
 _decoder = simplejson.JSONDecoder(object_pairs_hook=_unique, parse_float=_exact)
-_compact = simplejson.JSONEncoder(separators=(",", ":"), namedtuple_as_object=False)
-_canonical = simplejson.JSONEncoder(
-    separators=(",", ":"), namedtuple_as_object=False, sort_keys=True, ensure_ascii=False
-)
+
+
+def _encoder(**options: Any) -> Callable[[Json], str]:
+    """The standard library's is the quicker, but only simplejson writes a Decimal as a number."""
+    options |= {"separators": (",", ":"), "allow_nan": False}
+    quick, exact = json.JSONEncoder(**options), simplejson.JSONEncoder(namedtuple_as_object=False, **options)
+
+    def encode(value: Json) -> str:
+        try:
+            return quick.encode(value)
+        except TypeError:
+            return exact.encode(value)
+
+    return encode
+
+
+_compact, _canonical = _encoder(), _encoder(sort_keys=True, ensure_ascii=False)
 
 
 def parse(text: str | bytes, max_depth: int = DEFAULT_DEPTH) -> Json:
@@ -71,14 +87,33 @@ def require_depth(value: Json, max_depth: int) -> None:
         raise TooDeep(max_depth)
 
 
+def copy(value: Json, max_depth: int) -> Json:
+    """One that shares nothing changeable with the original. Raises `MalformedJson` for what JSON can't hold."""
+
+    def of(node: Json, room: int) -> Json:
+        if node is None or isinstance(node, str | int) or (isinstance(node, float) and math.isfinite(node)):
+            return node
+        if isinstance(node, Decimal) and node.is_finite():
+            return node
+        if not room:
+            raise TooDeep(max_depth)
+        if isinstance(node, list | tuple):
+            return [of(item, room - 1) for item in node]
+        if isinstance(node, dict) and all(isinstance(key, str) for key in node):
+            return {key: of(member, room - 1) for key, member in node.items()}
+        raise MalformedJson(f"JSON can't hold this {type(node).__name__}")
+
+    return of(value, max_depth)
+
+
 def dump(value: Json) -> str:
     """One line of ASCII, with keys in their given order."""
-    return _compact.encode(value)
+    return _compact(value)
 
 
 def canonical(value: Json) -> bytes:
     """The form for hashing only. Unlike RFC 8785, it neither merges nor refuses integers past 2**53."""
-    return _canonical.encode(value).encode(errors="surrogatepass")
+    return _canonical(value).encode(errors="surrogatepass")
 
 
 def digest(value: Json) -> str:

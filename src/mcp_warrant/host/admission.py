@@ -81,6 +81,10 @@ class Admission:
 
     async def _record(self, checked: Checked, outcome: Entry) -> None:
         closing = self._closing(checked, outcome)
+        if not checked.call.tool.writes:
+            # Its intent is in the journal and nothing rests on its outcome, so the result need not wait for that.
+            self._store.eventually(closing)
+            return
         try:
             await self._store.transact(closing)
         except Refusal as refusal:

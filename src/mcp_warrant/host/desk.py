@@ -62,10 +62,9 @@ class Desk:
     async def call_tool(self, name: str, arguments: Json, caller: Caller, dispatch: Dispatch) -> JsonObject:
         """A refusal comes back as a result. Raises only `UnknownTool`, `UpstreamError` and `AskOnRetry`."""
         trail = Trail(caller.principal, _NOTHING_KNOWN, self._clock)
+        trail.tool, trail.arguments = name, arguments
         self._in_flight += 1
         try:
-            # Until the scrubber is at hand, nothing that the caller sent may be put on the trail.
-            trail.scrubber, trail.tool, trail.arguments = self._scrubber(), name, arguments
             self._require_room()
             return await self._lead(name, arguments, caller, dispatch, trail)
         except (UpstreamError, AskOnRetry):
@@ -92,7 +91,7 @@ class Desk:
         await self._store.transact(require_running)
 
     async def record_refusal(self, server: str | None, refusal: Refusal, principal: Principal = LOCAL) -> None:
-        trail = Trail(principal, self._scrubber(), self._clock)
+        trail = Trail(principal, _NOTHING_KNOWN, self._clock)
         trail.server = server
         await self._record(trail, refusal)
 
@@ -143,6 +142,14 @@ class Desk:
 
     async def _record(self, trail: Trail, refusal: Refusal) -> Refusal:
         """The refusal to give: during a halt, that is the halt."""
+        try:
+            trail.scrubber = self._scrubber()
+        except Exception:
+            logger.exception("Call %s is journaled without its text, which can't be scrubbed", trail.id)
+            trail.tool, trail.arguments, trail.findings = None, None, ()
+            refusal = Refusal(
+                refusal.code, "its reason can't be scrubbed", rule=refusal.rule, next_step=refusal.next_step
+            )
 
         def work(transaction: Transaction) -> Refusal:
             given = halted() if transaction.halted() else refusal

@@ -54,7 +54,8 @@ class EffectGate:
         else:
             yield from self._path(touch.kind, touch.target, content)
             # Many servers expand a glob or a patch's file names themselves.
-            named = [] if os.path.lexists(touch.target) else self._explorer.matches(touch.target)
+            is_glob = glob.has_magic(touch.target) and not os.path.lexists(touch.target)
+            named = self._explorer.matches(touch.target) if is_glob else []
             if touch.kind is EffectKind.PATCH_APPLY and content and os.path.isdir(touch.target):
                 named += [os.path.join(touch.target, name) for name in set(_PATCHED_FILE.findall(content))]
             for path in filter(paths.is_usable, named):

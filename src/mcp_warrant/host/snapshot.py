@@ -20,7 +20,7 @@ from mcp_warrant.host.shell import command_line
 
 MAX_TOUCHES = 10_000
 
-_schemas: WeakKeyDictionary[Tool, ArgumentSchema] = WeakKeyDictionary()
+_schemas: WeakKeyDictionary[Tool, tuple[ArgumentSchema, JsonObject]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -34,10 +34,11 @@ class Snapshot:
 def take_snapshot(tool: Tool, sent: Json, principal: Principal, policy_digest: str, limits: Limits) -> Snapshot:
     arguments = _private_copy({} if sent is None else sent, limits)
     if tool not in _schemas:
-        _schemas[tool] = ArgumentSchema(tool.definition["inputSchema"])
-    _schemas[tool].accept(arguments)
+        _schemas[tool] = ArgumentSchema(tool.definition["inputSchema"]), _defaults(tool)
+    schema, defaults = _schemas[tool]
+    schema.accept(arguments)
     # The server takes the default for what is left out, so that is judged too, though it is not sent.
-    in_effect = _defaults(tool) | arguments
+    in_effect = copy.deepcopy(defaults) | arguments if defaults else arguments
     touches = find_touches(tool.effects, in_effect, tool.root)
     arguments = {name: in_effect[name] for name in arguments}
     if tool.vet:
@@ -45,31 +46,29 @@ def take_snapshot(tool: Tool, sent: Json, principal: Principal, policy_digest: s
     # One content can go to many targets, and is judged for each.
     if sum(len(text) + 1 for touch in touches for text in touch.contents) > 4 * limits.message_bytes:
         raise Refusal(Code.TOO_LARGE, "the call writes its content to too many targets", rule="limits.message_bytes")
-    return Snapshot(Call.freeze(tool, principal, policy_digest, arguments), touches, arguments)
+    call = Call.freeze(tool, principal, policy_digest, arguments)
+    if call.arguments_size > limits.message_bytes:
+        reason = f"the arguments are larger than {limits.message_bytes:,} bytes"
+        raise Refusal(Code.TOO_LARGE, reason, rule="limits.message_bytes")
+    return Snapshot(call, touches, arguments)
 
 
 def _defaults(tool: Tool) -> JsonObject:
     members = tool.definition["inputSchema"].get("properties", {})
     named = {argument_path.steps(path)[0] for effect in tool.effects for path in arguments_of(effect)}
     stated = {name: members[name].get("default") for name in named if isinstance(members.get(name), dict)}
-    return {name: copy.deepcopy(default) for name, default in stated.items() if default}
+    return {name: default for name, default in stated.items() if default}
 
 
 def _private_copy(sent: Json, limits: Limits) -> JsonObject:
     if not isinstance(sent, dict):
         raise invalid("the arguments have to be a JSON object")
     try:
-        strict_json.require_depth(sent, limits.depth)
-        text = strict_json.dump(sent)
-        own: JsonObject = strict_json.parse(text, limits.depth)
+        own: JsonObject = strict_json.copy(sent, limits.depth)
     except strict_json.TooDeep as error:
         raise Refusal(Code.TOO_LARGE, f"the arguments are {error}", rule="limits.depth") from None
-    except (TypeError, ValueError) as error:
+    except strict_json.MalformedJson as error:
         raise invalid(f"the arguments are not JSON: {error}") from None
-    # Escapes make `text` longer than the message was, so only the UTF-8 form decides.
-    if len(text) > limits.message_bytes and len(strict_json.canonical(own)) > limits.message_bytes:
-        reason = f"the arguments are larger than {limits.message_bytes:,} bytes"
-        raise Refusal(Code.TOO_LARGE, reason, rule="limits.message_bytes")
     return own
 
 

@@ -1,5 +1,6 @@
 """Every key of a host, derived from one secret."""
 
+import hashlib
 import hmac
 import secrets
 from enum import StrEnum
@@ -43,7 +44,7 @@ class Keys:
         return hmac.digest(self.secret.encode(errors="surrogatepass"), f"mcp-warrant 1 {use}".encode(), "sha256")
 
     def seal(self, text: str) -> str:
-        return hmac.digest(self._seal, text.encode(errors="surrogatepass"), "sha256")[:16].hex()
+        return hashlib.blake2b(text.encode(errors="surrogatepass"), key=self._seal, digest_size=16).hexdigest()
 
     @cached_property
     def _signer(self) -> "Ed25519PrivateKey":

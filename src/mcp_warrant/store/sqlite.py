@@ -82,7 +82,8 @@ class Sqlite(Database):
 
     def rollback(self) -> None:
         with suppress(sqlite3.Error):
-            self._connection.rollback()
+            if self._connection.in_transaction:
+                self._connection.rollback()
 
     def lock(self, name: str) -> None:
         """A transaction holds the whole database."""

@@ -68,7 +68,7 @@ class Store:
         if self._closed:
             raise Unavailable("the store is closed")
         job = Job(work, durable)
-        inline = not (durable or self._database.remote or self._in_a_burst())
+        inline = not (durable or self._database.remote or self._owed or self._in_a_burst())
         if inline:
             run_batch(self._database, self._new_transaction, [job])
         if not inline or isinstance(job.error, Contended):
@@ -203,13 +203,18 @@ class Store:
     async def _pay(self) -> None:
         while self._owed:
             works = [self._owed.popleft() for _ in range(min(len(self._owed), LARGEST_BATCH))]
-            results = await asyncio.gather(*map(self.transact, works), return_exceptions=True)
-            unpaid = []
-            for work, result in zip(works, results, strict=True):
-                if isinstance(result, Unavailable):
-                    unpaid.append(work)
-                elif isinstance(result, Exception):
-                    logger.error("a deferred change to the store failed: %s", result)
-            if unpaid:
+            # A lone work is spared a task of its own.
+            paid = [await self._paid(works[0])] if len(works) == 1 else await asyncio.gather(*map(self._paid, works))
+            if unpaid := [work for work, done in zip(works, paid, strict=True) if not done]:
                 self._owed.extendleft(reversed(unpaid))
                 await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _paid(self, work: Callable[[Transaction], object]) -> bool:
+        """False if it has to be tried again."""
+        try:
+            await self.transact(work)
+        except Unavailable:
+            return False
+        except Exception as error:
+            logger.error("a deferred change to the store failed: %s", error)
+        return True
