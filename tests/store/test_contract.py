@@ -10,6 +10,7 @@ from support.stores import admit, append, entries, entry, finish, in_doubt, outc
 from mcp_warrant.core.journal import Event, Outcome
 from mcp_warrant.core.records import Approval, ApprovalState, Grant, WarrantState
 from mcp_warrant.core.refusal import Code, Refusal
+from mcp_warrant.store.batch import LARGEST_BATCH
 from mcp_warrant.store.journal import PAGE
 from mcp_warrant.store.transaction import KEEP_EXPIRED, Transaction
 from mcp_warrant.store.verification import export, verify_export, verify_store
@@ -198,3 +199,19 @@ async def test_pruning_takes_bounded_steps_and_keeps_what_expired_lately(store):
     await store.transact(fill)
     assert not await store.transact(Transaction.prune)
     assert await store.transact(left) == (["lately"], None, 1)
+
+
+async def test_deferred_work_keeps_up_with_many_callers(store):
+    callers, rounds, waiting, backlogs = 4 * LARGEST_BATCH, 12, set(), []
+
+    async def caller(number):
+        for turn in range(rounds):
+            await store.transact(lambda _: None)
+            waiting.add(name := (number, turn))
+            store.eventually(lambda _, name=name: waiting.discard(name))
+            backlogs.append(len(waiting))
+
+    await asyncio.gather(*map(caller, range(callers)))
+    await store.settle()
+    assert not waiting
+    assert max(backlogs) <= 3 * callers

@@ -202,7 +202,8 @@ class Store:
 
     async def _pay(self) -> None:
         while self._owed:
-            works = [self._owed.popleft() for _ in range(min(len(self._owed), LARGEST_BATCH))]
+            # All of it joins the queue ahead of new calls, so under load it can't pile up behind them.
+            works, self._owed = list(self._owed), deque()
             # A lone work is spared a task of its own.
             paid = [await self._paid(works[0])] if len(works) == 1 else await asyncio.gather(*map(self._paid, works))
             if unpaid := [work for work, done in zip(works, paid, strict=True) if not done]:
