@@ -1,4 +1,5 @@
 import hashlib
+from collections import namedtuple
 from decimal import Decimal
 
 import pytest
@@ -59,3 +60,16 @@ def test_the_wire_form_is_ascii_in_the_given_order_and_the_hashed_form_is_sorted
     assert dump(value) == r'{"b":"\u00e9\ud800","a":[1,null]}'
     assert canonical(value) == b'{"a":[1,null],"b":"\xc3\xa9\xed\xa0\x80"}'
     assert digest(value) == hashlib.sha256(canonical(value)).hexdigest()
+
+
+def test_a_decimal_changes_nothing_about_the_rest_of_a_value():
+    value = {"b": namedtuple("Pair", "text number")("é", 1), "a": Decimal("1E+400")}
+    assert dump(value) == r'{"b":["\u00e9",1],"a":1E+400}'
+    assert canonical(value) == '{"a":1E+400,"b":["é",1]}'.encode()
+
+
+@pytest.mark.parametrize("write", [dump, canonical])
+@pytest.mark.parametrize("value", [float("nan"), [Decimal(1), float("inf")]])
+def test_a_float_that_is_not_finite_is_never_written(write, value):
+    with pytest.raises(ValueError, match="Out of range"):
+        write(value)
