@@ -53,7 +53,7 @@ class Store:
         self._loop = asyncio.get_running_loop()
         self._thread = ThreadPoolExecutor(1, "store")
         self._queue: deque[_Waiting] = deque()
-        self._owed: deque[Callable[[Transaction], object]] = deque()
+        self._owed: list[Callable[[Transaction], object]] = []
         self._drainer: asyncio.Task[None] | None = None
         self._payer: asyncio.Task[None] | None = None
         self._closed = self._stuck = self._disk_is_quick = False
@@ -203,11 +203,11 @@ class Store:
     async def _pay(self) -> None:
         while self._owed:
             # All of it joins the queue ahead of new calls, so under load it can't pile up behind them.
-            works, self._owed = list(self._owed), deque()
+            works, self._owed = self._owed, []
             # A lone work is spared a task of its own.
             paid = [await self._paid(works[0])] if len(works) == 1 else await asyncio.gather(*map(self._paid, works))
             if unpaid := [work for work, done in zip(works, paid, strict=True) if not done]:
-                self._owed.extendleft(reversed(unpaid))
+                self._owed = unpaid + self._owed
                 await asyncio.sleep(_RETRY_SECONDS)
 
     async def _paid(self, work: Callable[[Transaction], object]) -> bool:
