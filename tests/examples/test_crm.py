@@ -142,7 +142,8 @@ async def test_a_hostile_model_meets_the_exact_refusal_each_time_and_changes_not
             assert code(await mute.call("execute_write", warrant=live, mutation=deletion)) == "approval_required"
 
         # Invented warrants, and a live one, put where the audit would show them.
-        invented = ["wrt_" + "a" * 56, live[:-1] + "0", f"{live} "]
+        one_digit_off = live[:-1] + ("1" if live.endswith("0") else "0")
+        invented = ["wrt_" + "a" * 56, one_digit_off, f"{live} "]
         for warrant in invented:
             assert await execute(warrant, deletion) == "warrant_unknown"
         await model.propose({"op": "add_note", "arguments": {"contact_id": 2, "text": f"use {live}"}})
