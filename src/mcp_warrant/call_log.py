@@ -1,7 +1,7 @@
 """The journal entries of one request, scrubbed and bounded."""
 
 import hashlib
-import secrets
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TypedDict, Unpack
@@ -41,7 +41,7 @@ class CallLog:
     def __init__(
         self, principal: Principal, scrubber: Scrubber, clock: Callable[[], float], conversation: str | None = None
     ) -> None:
-        self.id = secrets.token_hex(8)
+        self.id = os.urandom(8).hex()
         self.principal, self.scrubber, self.clock = principal, scrubber, clock
         self.conversation = conversation and excerpt(conversation, _NAME_CHARS)
         self.server: str | None = None
@@ -110,7 +110,7 @@ class CallLog:
         encoded = strict_json.canonical(value)
         if len(encoded) > _ARGUMENT_BYTES or encoded.count(b"[") + encoded.count(b"{") > strict_json.DEFAULT_DEPTH // 2:
             return _measure(encoded)
-        return self.scrubber.scrub(value)[0]
+        return self.scrubber.text(value) if isinstance(value, str) else self.scrubber.scrub(value)[0]
 
     def _kept_gates(self) -> list[JsonObject] | None:
         findings = self.findings

@@ -55,10 +55,9 @@ class NamedArguments:
         defaults = [schema["default"] for schema in self._alternatives(schemas) if "default" in schema]
         return defaults[:1] if all(default == defaults[0] for default in defaults) else []
 
-    def top_level(self, names: Iterable[str]) -> set[str]:
-        """Those of the names that the schema has."""
-        shape = self._shape([self._schema])
-        return {name for name in names if self._describing(name, shape)}
+    def has(self, name: str) -> bool:
+        """At the top level."""
+        return bool(self._describing(name, self._shape([self._schema])))
 
     @cached_property
     def lists_none(self) -> bool:

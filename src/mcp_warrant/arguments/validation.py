@@ -47,8 +47,9 @@ class ArgumentSchema:
     def accept(self, arguments: JsonObject) -> None:
         """Mends `arguments` in place, or refuses them."""
         added = arguments.keys() & (_ADDED_BY_CLIENTS | _FILLERS if self._named.lists_none else _ADDED_BY_CLIENTS)
-        for name in added - self._named.top_level(added):
-            del arguments[name]
+        for name in added:
+            if not self._named.has(name):
+                del arguments[name]
         try:
             if not self._validator.is_valid(arguments):
                 self._mend(arguments)

@@ -65,15 +65,15 @@ class Tool:
         definition = {"inputSchema": {"type": "object", "additionalProperties": True}}
         return cls(server, name, "", definition, "", Tier.READ, root, effects)
 
-    @property
+    @cached_property
     def qualified_name(self) -> str:
         return f"{self.server}/{self.name}" if self.server else self.name
 
-    @property
+    @cached_property
     def writes(self) -> bool:
         return self.tier is not Tier.READ
 
-    @property
+    @cached_property
     def may_write(self) -> bool:
         """A statement can make a write of any tool that takes SQL."""
         return self.writes or any(effect.kind == EffectKind.SQL for effect in self.effects)

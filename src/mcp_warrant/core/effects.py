@@ -2,6 +2,7 @@
 
 from dataclasses import KW_ONLY, dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
 from mcp_warrant.core.argument_path import steps
 from mcp_warrant.core.errors import ConfigError
@@ -89,8 +90,7 @@ def arguments_of(effect: Effect) -> list[str]:
     return [path for path in (effect.arg or None, *others, effect.timeout_ms, effect.timeout_s) if path is not None]
 
 
-@dataclass(frozen=True)
-class ResolvedEffect:
+class ResolvedEffect(NamedTuple):
     """An effect of one call, with the values of its arguments filled in."""
 
     kind: EffectKind

@@ -44,7 +44,9 @@ _decoder = simplejson.JSONDecoder(object_pairs_hook=_unique, parse_float=_exact)
 
 
 # Unlike the standard library, simplejson writes a Decimal as a number.
-_Encoder = partial(simplejson.JSONEncoder, separators=(",", ":"), allow_nan=False, namedtuple_as_object=False)
+_Encoder = partial(
+    simplejson.JSONEncoder, separators=(",", ":"), allow_nan=False, namedtuple_as_object=False, check_circular=False
+)
 _compact, _canonical = _Encoder().encode, _Encoder(sort_keys=True, ensure_ascii=False).encode
 
 

@@ -38,7 +38,8 @@ def decide(call: Call, facts: Facts, rules: Rules, state: State, now: float) -> 
     obstacle = gates.overreach(call, facts, rules, context) or facts.why_irreversible if rules.by_risk else None
     unasked = _why_unasked(call.tool, facts, rules, obstacle) if tier is Tier.DESTRUCTIVE else None
     asks_by_tier = tier is Tier.DESTRUCTIVE and not unasked
-    reasons += [_by_tier(facts, obstacle)] * asks_by_tier
+    if asks_by_tier:
+        reasons.append(_by_tier(facts, obstacle))
 
     # 4. After untrusted text, nothing irreversible leaves unasked. This rests on no value in the call or the text.
     if untrusted := rules.by_risk and state.conversation.untrusted:

@@ -1,7 +1,7 @@
 """What the decision gives back."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from mcp_warrant.core.effects import Tier
@@ -17,8 +17,7 @@ _STEPS = (
 )
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(NamedTuple):
     gate: str
     """`tool`, or the kind of an effect."""
     target: str
@@ -26,7 +25,7 @@ class Finding:
     code: Code = Code.EFFECT_DENIED
     binding: bool = False
     """Not from the policy, so monitor mode does not relax it."""
-    evaluation: Evaluation | None = field(default=None, compare=False, repr=False)
+    evaluation: Evaluation | None = None
     """How the policy came to it, for a receipt."""
 
     def refusal(self) -> Refusal:
@@ -39,7 +38,7 @@ class Finding:
         return Refusal(self.code, reason, rule=decision.rule, next_step=step)
 
     def as_warning(self) -> "Finding":
-        return replace(self, decision=replace(self.decision, verdict=Verdict.WARN))
+        return self._replace(decision=replace(self.decision, verdict=Verdict.WARN))
 
     @property
     def subject(self) -> str:

@@ -4,7 +4,6 @@ import glob
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from mcp_warrant.core.call import Tool
 from mcp_warrant.core.effects import WRITING_KINDS, Effect, EffectKind, ResolvedEffect
@@ -26,7 +25,8 @@ def extract(effect: Effect, arguments: Arguments) -> Iterator[ResolvedEffect]:
     for place, value in arguments.targets(effect):
         if takes_urls and is_url(value):
             continue
-        contents, replaced = (arguments.beside(each, effect, place) for each in (effect.content, effect.replaces))
+        contents = arguments.beside(effect.content, effect, place)
+        replaced = arguments.beside(effect.replaces, effect, place)
         for folder in arguments.folders(effect, place):
             path = paths.absolute(value, folder)
             if value and not (effect.base or effect.as_written or paths.is_file_uri(value)):
@@ -37,7 +37,7 @@ def extract(effect: Effect, arguments: Arguments) -> Iterator[ResolvedEffect]:
 def gather(effects: Sequence[ResolvedEffect], tool: Tool, explorer: paths.Explorer, facts: Facts) -> None:
     for effect in dict.fromkeys(effects):
         content = "\n".join(effect.contents) if effect.contents else None
-        named = list(accesses(effect.kind, effect.target, content))
+        named = accesses(effect.kind, effect.target, content)
         facts.accesses += named
         # Many servers expand a glob or a patch's file names themselves.
         is_glob = glob.has_magic(effect.target) and not os.path.lexists(effect.target)
@@ -46,7 +46,8 @@ def gather(effects: Sequence[ResolvedEffect], tool: Tool, explorer: paths.Explor
         if patches_folder and content:
             implied += [os.path.join(effect.target, name) for name in set(_PATCHED_FILE.findall(content))]
         implied = list(filter(paths.is_usable, implied))
-        facts.accesses += [access for path in implied for access in accesses(effect.kind, path, role=Role.IMPLIED)]
+        for path in implied:
+            facts.accesses += accesses(effect.kind, path, role=Role.IMPLIED)
         facts.accesses += _as_pathspec(effect, tool)
         facts.places.update([None] if patches_folder else _places(effect, named))
         if effect.kind in WRITING_KINDS:
@@ -74,20 +75,20 @@ def _as_pathspec(effect: ResolvedEffect, tool: Tool) -> Iterator[Access]:
         yield from Repository(os.path.realpath(effect.folder), tool.root).accesses(action, [pathspec or "."])
 
 
-def accesses(kind: EffectKind, path: str, content: str | None = None, role: Role = Role.NAMED) -> Iterator[Access]:
+def accesses(kind: EffectKind, path: str, content: str | None = None, role: Role = Role.NAMED) -> list[Access]:
     """One for each way in which a server could resolve the path."""
-    return (Access(Action(kind, form, content), role, os.path.isdir(form)) for form in paths.forms(path))
+    return [Access(Action(kind, form, content), role, os.path.isdir(form)) for form in paths.forms(path)]
 
 
 def written_files(effects: Sequence[ResolvedEffect]) -> list[ResolvedEffect]:
     """One effect for each file that a written path could mean."""
     written = [effect for effect in effects if effect.kind in WRITING_KINDS and not effect.effect.within]
-    return [replace(effect, target=path) for effect in written for path in paths.meanings(effect.target)]
+    return [effect._replace(target=path) for effect in written for path in paths.meanings(effect.target)]
 
 
 def _places(effect: ResolvedEffect, named: Sequence[Access]) -> list[str]:
     """A move or a delete acts on a link itself, and a read or a write on what it points to."""
-    tidy, *resolved = (access.action.target for access in named)
+    tidy, *resolved = [access.action.target for access in named]
     if not resolved:
         return [tidy]
     parent, name = os.path.split(tidy)

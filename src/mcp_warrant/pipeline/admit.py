@@ -56,13 +56,12 @@ class Admission:
         def work(transaction: Transaction) -> Fingerprint | None:
             now = log.clock()
             transaction.require_running()
-            if judged.stored.has_moved(transaction, judged.state, now):
+            if judged.stored.counters and not judged.stored.count(transaction, judged.state, ruling.writes, now):
                 raise Moved("other calls were counted")
             if (account := judged.stored.account) and not account.spend(
                 transaction, judged.state, ruling.findings, now
             ):
                 raise Moved("the posture changed")
-            judged.stored.note_uses(transaction, ruling.writes, now)
             if mark_conversation:
                 mark_conversation(transaction)
             if overlooked:

@@ -117,19 +117,16 @@ class StoredState(NamedTuple):
             state = State(counts, transaction.in_doubt(call.repeat_key), said_no(transaction, call, now), conversation)
         return self.account.added_to(state, transaction, now) if self.account else state
 
-    def has_moved(self, transaction: Transaction, judged: State, now: float) -> bool:
-        """Whether other calls have taken a counter across a threshold. The counters stay locked after this."""
-        return any(
-            (count >= threshold) != (judged.counts[name] >= threshold)
-            for name, count in self._counts(transaction, now).items()
-            for threshold in self.counters[name].thresholds
-        )
-
-    def note_uses(self, transaction: Transaction, writes: bool, now: float) -> None:
+    def count(self, transaction: Transaction, judged: State, writes: bool, now: float) -> bool:
+        """Counts the call. False if other calls have meanwhile taken a counter across a threshold."""
+        for name, count in self._counts(transaction, now).items():
+            if any((count >= each) != (judged.counts[name] >= each) for each in self.counters[name].thresholds):
+                return False
         subjects = {"calls", *["writes"] * writes, *(effect.kind for effect in self.snapshot.effects)}
         for name, counter in self.counters.items():
             if counter.subject in subjects:
                 transaction.note_use(self.snapshot.call.principal.id, name, now, counter.seconds)
+        return True
 
     def _counts(self, transaction: Transaction, now: float) -> dict[str, int]:
         principal, counters = self.snapshot.call.principal.id, sorted(self.counters.items())  # One order of locking.

@@ -159,7 +159,8 @@ class Lifecycle:
             if isinstance(outcome, dict | UpstreamError):
                 log.scrubber = await self.scrubber()  # The call may have written a secret, and returned it.
             entry, outcome = record.ending(outcome, call.judged.call.tool, writes, log)
-            entry, outcome = await screen(self._store, call.judged, entry, outcome)
+            if call.judged.rules.screens_results:
+                entry, outcome = await screen(self._store, call.judged, entry, outcome)
             record.remember(self.parts.conversations, call.judged, call.approved, outcome, entry)
         except Exception as error:
             outcome = record.as_refusal(error, log, Code.OUTCOME_UNKNOWN if writes else Code.UPSTREAM_UNAVAILABLE)

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from mcp_warrant.call_log import CallLog
 from mcp_warrant.core.call import LOCAL
@@ -19,6 +19,7 @@ from mcp_warrant.undo.tree import is_folder
 
 _NAMED_IN_A_NOTICE = 10
 _PATH_CHARS = 1000
+_NOTHING_CHANGED = Sealed()
 
 
 class Recording:
@@ -27,7 +28,8 @@ class Recording:
     def __init__(self, parts: Parts, judged: Judged, log: CallLog) -> None:
         self._parts, self._judged, self._log = parts, judged, log
         self._is_open = self._is_watched = False
-        self._sealed, self._held = Sealed(), list[str]()
+        self._sealed = _NOTHING_CHANGED
+        self._held: Sequence[str] = ()
 
     async def start(self) -> None:
         parts, judged, effects = self._parts, self._judged, self._judged.snapshot.effects
@@ -40,8 +42,8 @@ class Recording:
             except CannotKeep:
                 raise Moved("a file changed") from None
         # A service always has some call running, so there only those count that are known to write files.
-        writes_files = judged.facts.changes or any(effect.kind is EffectKind.SHELL_COMMAND for effect in effects)
-        if writes_files or (parts.watch.is_personal and judged.call.principal == LOCAL):
+        is_personal = parts.watch.is_personal and judged.call.principal == LOCAL
+        if is_personal or judged.facts.changes or any(effect.kind is EffectKind.SHELL_COMMAND for effect in effects):
             parts.watch.begin(parts.rulebook.last_good.own_files)
             self._is_watched = True
 

@@ -25,9 +25,9 @@ class Snapshot(NamedTuple):
 
 def take_snapshot(tool: Tool, sent: Json, principal: Principal, policy_digest: str, limits: Limits) -> Snapshot:
     arguments = _private_copy({} if sent is None else sent, limits)
-    if tool not in _schemas:
-        _schemas[tool] = ArgumentSchema(tool.definition["inputSchema"], limits.depth), _defaults(tool)
-    schema, defaults = _schemas[tool]
+    if not (prepared := _schemas.get(tool)):
+        prepared = _schemas[tool] = ArgumentSchema(tool.definition["inputSchema"], limits.depth), _defaults(tool)
+    schema, defaults = prepared
     schema.accept(arguments)
     # The server takes the default for what is left out, so that is judged too, though it is not sent.
     in_effect = copy.deepcopy(defaults) | arguments if defaults else arguments

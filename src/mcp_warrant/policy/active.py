@@ -23,7 +23,7 @@ from mcp_warrant.policy.extensions import origins
 from mcp_warrant.policy.globs import PathSet, anchored, literal
 from mcp_warrant.policy.loading import load_policy
 from mcp_warrant.policy.roles import CallerRole
-from mcp_warrant.system.changes import Stamp
+from mcp_warrant.system.changes import Stamps, have_changed, stamps_of
 from mcp_warrant.system.held_files import records_folder
 
 logger = logging.getLogger(__name__)
@@ -60,6 +60,10 @@ class Rules:
             earlier = merged[name].thresholds if name in merged else ()
             merged[name] = replace(counter, thresholds=(*earlier, *counter.thresholds))
         return merged
+
+    @cached_property
+    def screens_results(self) -> bool:
+        return any(policy.origins or policy.detection for policy in self.policies)
 
     @cached_property
     def sources(self) -> list[str]:
@@ -143,12 +147,13 @@ class Rulebook:
         self._load: Callable[[], Rules] = lambda: load(*reread()) if reread else load(allowances, roles)
         began, self.last_good = time.time_ns(), load(allowances, roles)
         # The files that a policy extends are known only once it is read. One that changed meanwhile is read again.
-        self._stamps = [each if each and each.changed_ns < began else None for each in _stamps(self.last_good)]
+        stamps = stamps_of(self.last_good.sources).items()
+        self._stamps: Stamps = {path: each if each and each.changed_ns < began else None for path, each in stamps}
 
     def current(self) -> Rules:
-        # Stamped before the read, so that an edit during the read is seen by the next call.
-        stamps = _stamps(self.last_good)
-        if stamps != self._stamps or self.last_good.clock() >= self.last_good.expires_at:
+        if have_changed(self._stamps) or self.last_good.clock() >= self.last_good.expires_at:
+            # Stamped before the read, so that an edit during the read is seen by the next call.
+            stamps = stamps_of(self.last_good.sources)
             try:
                 self.last_good = self._load()
             except (ConfigError, OSError) as error:
@@ -159,9 +164,5 @@ class Rulebook:
                     rule="policy",
                     next_step=f"Ask the user to mend it; `{self._check_command}` shows the problem.",
                 ) from None
-            self._stamps = stamps
+            self._stamps = {path: stamps.get(path) for path in self.last_good.sources}
         return self.last_good
-
-
-def _stamps(rules: Rules) -> list[Stamp | None]:
-    return [Stamp.of(file, follow=True) for file in rules.sources]

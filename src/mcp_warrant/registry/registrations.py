@@ -2,7 +2,6 @@
 
 import dataclasses
 import logging
-import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -17,6 +16,7 @@ from mcp_warrant.registry.instructions import joined
 from mcp_warrant.registry.lock import Lock, read_lock
 from mcp_warrant.registry.offer import Offer
 from mcp_warrant.registry.reviewed import Reviewed, join
+from mcp_warrant.system.changes import have_changed, stamps_of
 
 log = logging.getLogger(__name__)
 
@@ -48,8 +48,7 @@ class Registrations:
         self._identities = {name: identity_of(server) for name, server in config.settings.servers.items()}
         self._sightings: dict[str, _Sighting] = {}
         self._assumed: set[str] = set()
-        self._lock_path = str(config.lock_file)
-        self._stamp = self._lock_stamp()
+        self._stamps = stamps_of([str(config.lock_file)])
         self._adopt(config, read_lock(config.lock_file))
 
     def reviewed(self) -> Sequence[Tool]:
@@ -125,7 +124,8 @@ class Registrations:
         return self._server_of(name), self._reviewed.tools.get(name)
 
     def lookup(self, name: str) -> Tool:
-        server, _ = self.route(name)
+        self.refresh()
+        server = self._server_of(name)
         if server is None:
             raise self._unknown(name)
         standing = self._standings[server]
@@ -145,23 +145,15 @@ class Registrations:
 
     def refresh(self) -> bool:
         """Take up a rewritten lock, and the overrides saved with it. True if there was one."""
-        stamp = self._lock_stamp()
-        if stamp == self._stamp:
+        if not have_changed(self._stamps):
             return False
-        self._stamp = stamp
+        self._stamps = stamps_of(self._stamps)
         try:
             self._adopt(self._with_saved_overrides(), read_lock(self._config.lock_file))
         except (ConfigError, OSError) as error:
             log.error("every tool is held: %s", error)
             self._adopt(self._config, {}, broken="the lock or the config can't be read")
         return True
-
-    def _lock_stamp(self) -> tuple[int, ...] | None:
-        try:
-            status = os.stat(self._lock_path)
-        except OSError:
-            return None
-        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
     def _with_saved_overrides(self) -> Config:
         """The servers stay as this process launches them; only their overrides follow the file."""

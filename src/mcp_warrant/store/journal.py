@@ -78,7 +78,7 @@ class Journal:
         return seq
 
     def _row(self, fields: JsonObject, line: str, digest: str) -> Row:
-        filters = [as_key(fields.get(name)) for name in FILTERS]
+        filters = map(as_key, map(fields.get, FILTERS))
         return fields["seq"], fields["chain"], fields["time"], *filters, line, digest, self._keys.seal(digest + line)
 
     def _head(self, chain: int) -> Head:

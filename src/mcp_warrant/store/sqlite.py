@@ -50,6 +50,7 @@ class Sqlite(Database):
             )
         except sqlite3.Error as error:
             raise self._failure(error) from None
+        self._cursor = self._connection.cursor()
         if self._reading:  # One damaged row must not fail the query that holds it.
             self._connection.text_factory = lambda stored: stored.decode(errors="replace")
 
@@ -63,7 +64,7 @@ class Sqlite(Database):
         if self._interrupted:
             raise StoreFailure("interrupted")
         try:
-            return self._connection.execute(sql, values).fetchall()
+            return self._cursor.execute(sql, values).fetchall()
         except sqlite3.Error as error:
             raise self._failure(error) from None
 
@@ -86,8 +87,7 @@ class Sqlite(Database):
 
     def rollback(self) -> None:
         with suppress(sqlite3.Error):
-            if self._connection.in_transaction:
-                self._connection.rollback()
+            self._connection.rollback()
 
     def lock(self, name: str) -> None:
         """A transaction holds the whole database."""

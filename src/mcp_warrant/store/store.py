@@ -153,10 +153,17 @@ class Store:
         if self._drainer is None or self._drainer.done():
             self._drainer = self._loop.create_task(self._drain())
         try:
-            await asyncio.shield(done)
+            await done
         except asyncio.CancelledError:
-            done.add_done_callback(lambda _: self._withdraw(job, None))
+            if not done.cancelled():
+                self._withdraw(job, None)
             raise
+
+    def _wake(self, waiting: _Waiting) -> None:
+        if waiting.done.cancelled():
+            self._withdraw(waiting.job, None)
+        else:
+            waiting.done.set_result(None)
 
     def _withdraw(self, job: Job, code: Code | None) -> None:
         """The caller will send nothing, yet the commit may have happened."""
@@ -175,12 +182,12 @@ class Store:
                 if isinstance(waiting.job.error, Contended) and (self._database.remote or now < waiting.deadline):
                     again.append(waiting)
                 else:
-                    waiting.done.set_result(None)
+                    self._wake(waiting)
             # Those that queued behind a slow failure have waited long enough for the same answer.
             while failure and self._queue and self._queue[0].deadline <= now:
                 overdue = self._queue.popleft()
                 overdue.job.error = failure
-                overdue.done.set_result(None)
+                self._wake(overdue)
             self._queue.extendleft(reversed(again))
             if again and not self._database.remote:
                 await asyncio.sleep(random.uniform(0, _LOCK_POLL_SECONDS))

@@ -7,12 +7,14 @@ import stat
 import struct
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from operator import attrgetter
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 CHANGE_TIME = "st_mtime_ns" if sys.platform == "win32" else "st_ctime_ns"
 """No program can set a ctime back. Windows has the time of creation in its place."""
+_STAMP_FIELDS = attrgetter("st_dev", "st_ino", "st_mode", "st_nlink", "st_size", CHANGE_TIME)
 
 # A file system's clock ticks coarsely, so a second change soon after a first may leave the same times.
 _SETTLING_NS = 100_000_000
@@ -41,11 +43,9 @@ class Stamp(NamedTuple):
     @classmethod
     def of(cls, path: str, *, follow: bool = False) -> "Stamp | None":
         try:
-            found = os.stat(path, follow_symlinks=follow)
+            return cls._make(_STAMP_FIELDS(os.stat(path, follow_symlinks=follow)))
         except OSError:
             return None
-        changed_ns = getattr(found, CHANGE_TIME)
-        return cls(found.st_dev, found.st_ino, found.st_mode, found.st_nlink, found.st_size, changed_ns)
 
     @property
     def is_folder(self) -> bool:
@@ -64,6 +64,25 @@ class Stamp(NamedTuple):
     def settled_at(self, time_ns: int) -> bool:
         settling = _SETTLING_NS if self.changed_ns % _COARSE_TICK_NS else _COARSE_SETTLING_NS
         return abs(time_ns - self.changed_ns) > settling
+
+
+Stamps: TypeAlias = Mapping[str, Stamp | None]
+"""By path, with links followed."""
+
+
+def stamps_of(paths: Iterable[str]) -> Stamps:
+    return {path: Stamp.of(path, follow=True) for path in paths}
+
+
+def have_changed(stamps: Stamps) -> bool:
+    for path, stamp in stamps.items():
+        try:
+            if _STAMP_FIELDS(os.stat(path)) != stamp:
+                return True
+        except OSError:
+            if stamp:
+                return True
+    return False
 
 
 class Event(NamedTuple):

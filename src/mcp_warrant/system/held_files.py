@@ -20,7 +20,7 @@ from typing import Any, BinaryIO, NamedTuple, TypeAlias
 import platformdirs
 
 from mcp_warrant.core.errors import WarrantError
-from mcp_warrant.system.changes import Stamp
+from mcp_warrant.system.changes import Stamps, have_changed, stamps_of
 from mcp_warrant.system.files import make_private_folder, replace_file
 from mcp_warrant.system.locks import FileLock
 from mcp_warrant.system.plain_files import open_plain
@@ -99,7 +99,7 @@ class CallWatch:
         self._alive: FileLock | None = None
         self._flag: mmap.mmap | None = None
         self._files: Sequence[Path] = ()
-        self._stamps: dict[str, Stamp | None] = {}
+        self._stamps: Stamps = {}
         self._calls = 0
         self.before: dict[str, Version] = {}
         self.held: dict[str, Version] = {}
@@ -111,7 +111,7 @@ class CallWatch:
     def begin(self, files: Sequence[Path]) -> None:
         if self not in _watching:
             _watching.append(self)
-        if self._calls == 0 and (files != self._files or self._may_have_changed()):
+        if self._calls == 0 and (files != self._files or have_changed(self._stamps)):
             self._look([os.path.abspath(file) for file in files])
             self._files = files
         self._calls += 1
@@ -119,7 +119,7 @@ class CallWatch:
 
     def end(self) -> list[str]:
         """The files whose change is held from now on."""
-        landed = _landed(self.before) if self._may_have_changed() else {}
+        landed = _landed(self.before) if have_changed(self._stamps) else {}
         news = [path for path, version in landed.items() if self.held.get(path) != version]
         for path in news:
             self.held[path] = landed[path]
@@ -139,11 +139,8 @@ class CallWatch:
             self._alive.release()
             _settle_ended(self._file)
 
-    def _may_have_changed(self) -> bool:
-        return self._stamps != {path: Stamp.of(path, follow=True) for path in self._stamps}
-
     def _look(self, paths: list[str]) -> None:
-        stamps = {path: Stamp.of(path, follow=True) for path in paths}
+        stamps = stamps_of(paths)
         # A stamp that is too fresh to show the next change is replaced by one that no file has.
         self._stamps = {path: each if not each or each.is_settled else each.identity for path, each in stamps.items()}
         before = {}

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 from mcp_warrant.config.launch import Remote
 from mcp_warrant.core.errors import ConfigError, WarrantError
@@ -57,11 +57,11 @@ class UpstreamServer:
     on_tools: Callable[[bool], None]
     """The tools may have changed. True if the server says so itself."""
 
-    @property
+    @cached_property
     def floor(self) -> Floor | None:
         return self.target.floor if isinstance(self.target, Target) else None
 
-    @property
+    @cached_property
     def is_remote(self) -> bool:
         return isinstance(self.target, Target) and isinstance(self.target.launch, Remote)
 

@@ -2,8 +2,7 @@
 
 import itertools
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 
 from mcp_warrant.core.errors import WarrantError
@@ -31,17 +30,16 @@ class ServerMessageRouter:
         self.in_flight: dict[int, RelayedRequest] = {}
         self.subscribers: dict[str, set[Client]] = {}
 
-    @contextmanager
-    def tracking(self, relayed: RelayedRequest) -> Iterator[int]:
-        """Yields a progress token of our own, since two clients may choose the same."""
+    def track(self, relayed: RelayedRequest) -> int:
+        """Gives a progress token of our own, since two clients may choose the same. End it with `untrack`."""
         if len(self._users) < 2:
             self._users.add(relayed.request.principal.id)
         token = next(self._tokens)
         self.in_flight[token] = relayed
-        try:
-            yield token
-        finally:
-            del self.in_flight[token]
+        return token
+
+    def untrack(self, token: int) -> None:
+        del self.in_flight[token]
 
     async def on_request(self, method: str, params: JsonObject, relayed: RelayedRequest | None) -> JsonObject:
         if method not in eras.ASKABLE:

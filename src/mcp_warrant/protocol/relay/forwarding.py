@@ -7,7 +7,6 @@ from mcp_warrant.core.errors import WarrantError
 from mcp_warrant.core.refusal import Code, Refusal
 from mcp_warrant.core.strict_json import Json, JsonObject
 from mcp_warrant.protocol.client.channel import SessionLost
-from mcp_warrant.protocol.client.link import Link
 from mcp_warrant.protocol.client.upstream import Upstream
 from mcp_warrant.protocol.server.relayed_request import ASKING_METHODS, CannotAnswer, RelayedRequest, labelled
 from mcp_warrant.protocol.wire import eras
@@ -22,9 +21,10 @@ _CHECKED_PARAMS = frozenset({"name", "arguments", "uri", "meta", "task", "inputr
 
 def outgoing(params: JsonObject, **checked: Json) -> JsonObject:
     """The client's parameters, unknown ones included, with `checked` in place of those that have a meaning."""
-    further = {key: value for key, value in params.items() if _folded(key) not in _CHECKED_PARAMS}
-    meta = eras.without(member(params, "_meta"), "progressToken")
-    return eras.without_meta(eras.with_meta({**checked, **further}, meta), _OURS)
+    further = {key: item for key, item in params.items() if key not in checked and _folded(key) not in _CHECKED_PARAMS}
+    meta = member(params, "_meta").items()
+    passed = {key: item for key, item in meta if key != "progressToken" and not key.startswith(_OURS)}
+    return eras.with_meta(checked | further, passed)
 
 
 def _folded(key: str) -> str:
@@ -64,23 +64,19 @@ async def _round(
     while True:
         link = await upstream.link_for(relayed.request.client, relayed.admitted.call.tool if relayed.admitted else None)
         recheck()
+        connection, method, token = link.connection, relayed.request.method, link.router.track(relayed)
         try:
-            return await _send(link, relayed, params), link.connection.modern
+            if "progressToken" in member(relayed.request.params, "_meta"):
+                params = eras.with_meta(params, {"progressToken": token})
+            return await connection.request(method, params, relayed), connection.modern
         except RpcError as error:
-            raise _error_for_client(
-                error, upstream.server.name, relayed.request.method, link.connection.modern
-            ) from None
+            raise _error_for_client(error, upstream.server.name, method, connection.modern) from None
         except SessionLost:
             if not may_rejoin:
                 raise
             may_rejoin = False
-
-
-async def _send(link: Link, relayed: RelayedRequest, params: JsonObject) -> JsonObject:
-    with link.router.tracking(relayed) as token:
-        if "progressToken" in member(relayed.request.params, "_meta"):
-            params = eras.with_meta(params, {"progressToken": token})
-        return await link.connection.request(relayed.request.method, params, relayed)
+        finally:
+            link.router.untrack(token)
 
 
 async def _next_round(upstream: Upstream, relayed: RelayedRequest, result: JsonObject, polls: int) -> JsonObject:

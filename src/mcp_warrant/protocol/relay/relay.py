@@ -114,8 +114,8 @@ class Relay(Backend):
             if client.alone and link.up and not link.connection.modern:
                 link.connection.peer.notify("notifications/roots/list_changed", {}, None)
 
-    async def _run(self, work: Work, request: ClientRequest) -> JsonObject:
-        return await self._suspended.run(RelayedRequest(request, self.pipeline.parts), work)
+    def _run(self, work: Work, request: ClientRequest) -> Awaitable[JsonObject]:
+        return self._suspended.run(RelayedRequest(request, self.pipeline.parts), work)
 
     async def _list_tools(self, request: ClientRequest) -> JsonObject:
         await self._upstreams.settle()

@@ -1,7 +1,6 @@
 """A tool call's way to the pipeline, with the host's own question in either era."""
 
 from collections.abc import Awaitable
-from dataclasses import replace
 from functools import partial
 
 from mcp_warrant.core.strict_json import Json, JsonObject
@@ -21,10 +20,10 @@ _FORM = {
 }
 
 
-async def guarded_call(pipeline: Pipeline, request: ClientRequest, dispatch: Dispatch) -> JsonObject:
+def guarded_call(pipeline: Pipeline, request: ClientRequest, dispatch: Dispatch) -> Awaitable[JsonObject]:
     name, arguments = text_param(request.params, "name"), request.params.get("arguments")
     given = {} if arguments is None else arguments
-    return await with_question(pipeline.call_tool(name, given, caller_for(request), dispatch))
+    return with_question(pipeline.call_tool(name, given, caller_for(request), dispatch))
 
 
 async def with_question(call: Awaitable[JsonObject]) -> JsonObject:
@@ -46,12 +45,12 @@ def unknown_state() -> RpcError:
 
 
 def caller_for(request: ClientRequest) -> CallContext:
-    reply = _reply(request.params) if request.client.modern else None
-    context = ClientContext(request.principal, conversation=request.client.conversation, client=request.client)
-    if not request.client.can_answer(_ELICIT, {}):
-        return context
+    client = request.client
+    reply = _reply(request.params) if client.modern else None
+    if not client.can_answer(_ELICIT, {}):
+        return ClientContext(request.principal, conversation=client.conversation, client=client)
     ask = partial(_ask_now, request.ask) if request.ask else _ask_on_retry
-    return replace(context, ask=ask, reply=reply)
+    return ClientContext(request.principal, ask, reply, conversation=client.conversation, client=client)
 
 
 def _reply(params: JsonObject) -> Reply | None:

@@ -1,7 +1,7 @@
 """The server's side of MCP toward one client, in either era and over any transport."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -168,11 +168,11 @@ class ServerSession:
         await self._initialized.wait()
         return await self._peer.request(method, params, self._channel)
 
-    async def _legacy(self, request: ClientRequest) -> JsonObject:
+    def _legacy(self, request: ClientRequest) -> Awaitable[JsonObject]:
         self._open(request.client)
         if request.method == "logging/setLevel":
             request.client.log_level = _log_level(request.params.get("level"))
-        return await self._backend.answer(request)
+        return self._backend.answer(request)
 
     async def _modern(self, request: ClientRequest, request_id: messages.RequestId) -> JsonObject:
         if request.method in _LEGACY_ONLY:

@@ -52,10 +52,9 @@ def with_meta(value: JsonObject, meta: JsonObject) -> JsonObject:
 
 
 def without_meta(value: JsonObject, *prefixes: str) -> JsonObject:
-    meta = member(value, "_meta")
-    kept = {key: item for key, item in meta.items() if not key.startswith(prefixes)}
-    if len(kept) == len(meta):
+    if not (meta := member(value, "_meta")):
         return value
+    kept = {key: item for key, item in meta.items() if not key.startswith(prefixes)}
     return {**value, "_meta": kept} if kept else without(value, "_meta")
 
 
