@@ -4,6 +4,7 @@ Whether it holds untrusted text, and the hosts that its person named, are in the
 eviction makes it clean again. The text itself is only evidence for a question, and is kept in bounded memory.
 """
 
+import asyncio
 import json
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -63,8 +64,10 @@ class Conversations:
         self._shared = LiveFile(folder, ".results1") if folder else None
         self._memories: OrderedDict[tuple[str, str | None], _Memory] = OrderedDict()
         self._chars = 0
+        self._unread: deque[tuple[CallContext, str | None, Json]] = deque()
 
     def close(self) -> None:
+        self._unread.clear()
         if self._shared:
             self._shared.close()
 
@@ -99,7 +102,24 @@ class Conversations:
         self.remember(context, source, value)
 
     def remember(self, context: CallContext, source: str | None, value: Json) -> None:
-        """`source` names the tool that gave an untrusted value, and is None for a trusted one."""
+        """`source` names the tool that gave an untrusted value, and is None for a trusted one.
+
+        The value is read once the caller has it, since that takes time in proportion to its size.
+        """
+        self._unread.append((context, source, value))
+        asyncio.get_running_loop().call_soon(self._catch_up)
+
+    def results(self, context: CallContext) -> Callable[[], Sequence[Result]]:
+        """The function that it returns reads files, and may be called from any thread."""
+        self._catch_up()
+        own, shared = list(self._memory(context).results), self._shared_with(context)
+        return lambda: [*own, *(_shared_results(shared) if shared else ())]
+
+    def _catch_up(self) -> None:
+        while self._unread:
+            self._keep(*self._unread.popleft())
+
+    def _keep(self, context: CallContext, source: str | None, value: Json) -> None:
         memory = self._memory(context)
         memory.heard += source is not None
         result = Result.of(source and f"{source} (result {memory.heard})", value, CHARS_EACH - 2 * _OVERHEAD)
@@ -110,11 +130,6 @@ class Conversations:
         self._evict()
         if self._view is not View.WHOLE and (shared := self._shared_with(context)):
             _share(shared, result)
-
-    def results(self, context: CallContext) -> Callable[[], Sequence[Result]]:
-        """The function that it returns reads files, and may be called from any thread."""
-        own, shared = list(self._memory(context).results), self._shared_with(context)
-        return lambda: [*own, *(_shared_results(shared) if shared else ())]
 
     def _shared_with(self, context: CallContext) -> LiveFile | None:
         return self._shared if context.principal == LOCAL and context.conversation else None
