@@ -35,7 +35,7 @@ def watched(
     redraws = only_files and sum(map(len, texts)) <= COMPARED_BYTES and all(clean(text) == text for text in texts)
     return {
         "machine": socket.gethostname(),
-        "writes": [asdict(write if redraws else replace(write, contents=(), replaced=())) for write in writes],
+        "writes": [_stored(write if redraws else write._replace(contents=(), replaced=())) for write in writes],
         "state": shown.basis if only_files else _drawn(writes, limits).basis,
         "redraws": redraws,
     }
@@ -59,6 +59,10 @@ def renewed(approval: Approval, limits: Limits, cleaner_of: CleanerOf) -> Approv
 
 def _drawn(writes: Sequence[ResolvedEffect], limits: Limits) -> Preview:
     return assembled(None, list(file_preview.sections(writes, limits)))
+
+
+def _stored(write: ResolvedEffect) -> JsonObject:
+    return write._asdict() | {"effect": asdict(write.effect)}
 
 
 def _effect(

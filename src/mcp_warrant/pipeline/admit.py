@@ -46,7 +46,7 @@ class Admission:
 
     async def admit(self, judged: Judged, presented: str | None, consent: Consent | None, log: CallLog) -> Admitted:
         """Halt, counters, warrant, yes and intent: all of them, or none. A write's are on disk when this returns."""
-        call, ruling = judged.call, judged.ruling
+        call, ruling, stored = judged.call, judged.ruling, judged.stored
         intent = log.full(Event.INTENT, unasked=ruling.unasked)
         if consent:
             intent.approval, intent.channel = consent.source.id, consent.channel
@@ -56,11 +56,9 @@ class Admission:
         def work(transaction: Transaction) -> Fingerprint | None:
             now = log.clock()
             transaction.require_running()
-            if judged.stored.counters and not judged.stored.count(transaction, judged.state, ruling.writes, now):
+            if stored.counters and not stored.count_call(transaction, judged.state, ruling.writes, now):
                 raise Moved("other calls were counted")
-            if (account := judged.stored.account) and not account.spend(
-                transaction, judged.state, ruling.findings, now
-            ):
+            if stored.account and not stored.account.spend(transaction, judged.state, ruling.findings, now):
                 raise Moved("the posture changed")
             if mark_conversation:
                 mark_conversation(transaction)

@@ -117,7 +117,7 @@ class StoredState(NamedTuple):
             state = State(counts, transaction.in_doubt(call.repeat_key), said_no(transaction, call, now), conversation)
         return self.account.added_to(state, transaction, now) if self.account else state
 
-    def count(self, transaction: Transaction, judged: State, writes: bool, now: float) -> bool:
+    def count_call(self, transaction: Transaction, judged: State, writes: bool, now: float) -> bool:
         """Counts the call. False if other calls have meanwhile taken a counter across a threshold."""
         for name, count in self._counts(transaction, now).items():
             if any((count >= each) != (judged.counts[name] >= each) for each in self.counters[name].thresholds):
