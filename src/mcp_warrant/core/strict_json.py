@@ -12,6 +12,8 @@ Json: TypeAlias = Any
 JsonObject: TypeAlias = dict[str, Any]
 
 DEFAULT_DEPTH = 64
+Dumped = simplejson.RawJSON
+"""What `dump` gave, to be written as it is inside a larger value."""
 
 
 class MalformedJson(ValueError):
@@ -47,7 +49,7 @@ _decoder = simplejson.JSONDecoder(object_pairs_hook=_unique, parse_float=_exact)
 _Encoder = partial(
     simplejson.JSONEncoder, separators=(",", ":"), allow_nan=False, namedtuple_as_object=False, check_circular=False
 )
-_compact, _canonical = _Encoder().encode, _Encoder(sort_keys=True, ensure_ascii=False).encode
+_compact, _canonical = _Encoder().iterencode, _Encoder(sort_keys=True, ensure_ascii=False).encode
 
 
 def parse(text: str | bytes, max_depth: int = DEFAULT_DEPTH) -> Json:
@@ -97,7 +99,7 @@ def copy(value: Json, max_depth: int) -> Json:
 
 def dump(value: Json) -> str:
     """One line of ASCII, with keys in their given order."""
-    return _compact(value)
+    return "".join(_compact(value))
 
 
 def canonical(value: Json) -> bytes:

@@ -56,6 +56,13 @@ class Stamp(NamedTuple):
         """Says which file or folder it is, and its mode, but nothing of what it holds."""
         return Stamp(self.device, self.inode, self.mode)
 
+    def is_at(self, path: str) -> bool:
+        """Whether what lies there has this identity."""
+        try:
+            return _STAMP_FIELDS(os.lstat(path))[:3] == self[:3]
+        except OSError:
+            return False
+
     @property
     def is_settled(self) -> bool:
         """Whether a change from now on is sure to give another stamp."""

@@ -73,6 +73,10 @@ class Listing:
     def __len__(self) -> int:
         return len(self.files) + len(self.folders)
 
+    def is_in_place(self) -> bool:
+        """Whether its path still leads to it. No watch reports that a folder above it was moved."""
+        return self.identity is not None and self.identity.is_at(self.path)
+
 
 class ProjectIndex:
     """Any thread may use it. A folder stays listed for as long as one reader has it open."""
@@ -132,7 +136,7 @@ class ProjectIndex:
         try:
             if reader.names or reader.stale or (self._kernel and self._kernel.has_events()):
                 return False
-            return all((stamp := Stamp.of(each.path)) and stamp.identity == each.identity for each in watched)
+            return all(map(Listing.is_in_place, watched))
         finally:
             self._lock.release()
 

@@ -11,6 +11,7 @@ from mcp.client.oauth import OAuthError
 from mcp.shared import inbound
 
 from mcp_warrant.config.launch import Remote
+from mcp_warrant.core import strict_json
 from mcp_warrant.core.errors import WarrantError
 from mcp_warrant.core.limits import Limits
 from mcp_warrant.core.strict_json import JsonObject
@@ -119,7 +120,9 @@ class _HttpChannel:
             schema = self._endpoint.input_schemas.get(params["name"])
             if problem := inbound.find_invalid_x_mcp_header(schema):
                 raise NotSent(f"the tool's schema can't be used over HTTP: {problem}")
-            headers |= inbound.mcp_param_headers(inbound.x_mcp_header_map(schema), params["arguments"])
+            if mirrored := inbound.x_mcp_header_map(schema):
+                as_sent = strict_json.parse(strict_json.dump(params["arguments"]), self._limits.depth)
+                headers |= inbound.mcp_param_headers(mirrored, as_sent)
         return headers
 
     async def _exchange(self, request: JsonObject, relayed: RelayedRequest | None) -> None:

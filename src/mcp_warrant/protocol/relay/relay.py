@@ -8,7 +8,7 @@ from functools import partial
 from mcp_warrant.core.call import Tool
 from mcp_warrant.core.errors import UpstreamError, WarrantError
 from mcp_warrant.core.refusal import Refusal
-from mcp_warrant.core.strict_json import Json, JsonObject
+from mcp_warrant.core.strict_json import Dumped, Json, JsonObject
 from mcp_warrant.pipeline.pipeline import Pipeline
 from mcp_warrant.pipeline.ports import Admitted, CallContext, Request
 from mcp_warrant.protocol.client.link import Link
@@ -130,7 +130,7 @@ class Relay(Backend):
     async def _dispatch(self, relayed: RelayedRequest, admitted: Admitted) -> JsonObject:
         tool = admitted.call.tool
         upstream, relayed.admitted = self._upstreams[tool.server], admitted
-        params = outgoing(relayed.request.params, name=tool.name, arguments=admitted.call.arguments())
+        params = outgoing(relayed.request.params, name=tool.name, arguments=Dumped(admitted.call.frozen_arguments))
         with self._observer.dispatch(admitted), upstream.floor_refusals(admitted) as stopped:
             try:
                 result = await forward(upstream, relayed, params, partial(self._upstreams.recheck, tool))

@@ -18,25 +18,19 @@ class _Buffer:
     """Gathers pieces; past the limit it keeps only both ends."""
 
     def __init__(self, limit: int) -> None:
-        self._limit = limit
-        self._pieces: list[bytes] = []
+        self._limit, self._kept = limit, bytearray()
         self.size = 0
-        self._overlong: Overlong | None = None
 
     def add(self, piece: bytes) -> None:
         self.size += len(piece)
-        if self._overlong:
-            self._overlong = Overlong(self._overlong.head, (self._overlong.tail + piece)[-EDGE_BYTES:])
-            return
-        self._pieces.append(piece)
+        self._kept += piece
         if self.size > self._limit:
-            whole, self._pieces = b"".join(self._pieces), []
-            self._overlong = Overlong(whole[:EDGE_BYTES], whole[-EDGE_BYTES:])
+            del self._kept[EDGE_BYTES:-EDGE_BYTES]
 
     def take(self) -> bytes | Overlong:
-        taken = self._overlong or b"".join(self._pieces)
-        self._pieces, self.size, self._overlong = [], 0, None
-        return taken
+        kept, size, self.size = bytes(self._kept), self.size, 0
+        self._kept.clear()
+        return kept if size <= self._limit else Overlong(kept[:EDGE_BYTES], kept[-EDGE_BYTES:])
 
 
 async def read_bounded(chunks: AsyncIterable[bytes], limit: int, *, give_up_at: int = 0) -> bytes | Overlong:
