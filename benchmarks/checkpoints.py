@@ -39,7 +39,7 @@ def checkpoints(sizes):
         with mock.patch.object(index, "Inotify", side_effect=OSError):
             polled = _calls(large, sizes.rounds)
         bare = median(_timed(_look_at_each, list(map(str, large))) for _ in range(sizes.rounds))
-        shown = f"two looks at every file; bare lstat {duration(2 * bare)}, shadow git {duration(2 * shadow)}"
+        shown = f"two looks at every file; in one process {duration(2 * bare)}, shadow git {duration(2 * shadow)}"
         yield Figure("The same, with no watches", shown, 1e3 * polled, "ms", most=150)
         changed = {count: _calls(large, sizes.rounds, count) for count in (len(small) // 50 or 1, len(small) // 5 or 2)}
         yield growth("Added to a call, by the files that it changes", changed)

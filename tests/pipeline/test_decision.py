@@ -248,4 +248,4 @@ def test_a_resource_is_judged_by_what_it_sends_and_not_as_a_tool(tmp_path):
 def test_a_refusal_gives_its_own_next_step_or_that_of_its_rule():
     protected = Finding("file_write", "/a", denial("self_protection", "it controls what runs."))
     assert "ask the user to do it by hand" in protected.refusal().next_step
-    assert replace(protected, decision=replace(protected.decision, next_step="Wait.")).refusal().next_step == "Wait."
+    assert protected._replace(decision=replace(protected.decision, next_step="Wait.")).refusal().next_step == "Wait."

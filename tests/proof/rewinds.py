@@ -17,7 +17,7 @@ from unittest import mock
 from support.touches import writes
 from support.workspace import open_workspace, shell
 
-from mcp_warrant.system import index
+from mcp_warrant.system import feed, index
 
 NAMES = ("a", "b", "A", "d/a", "d/e/f", "d/e", "d", "g/index", "built/x.o", "sp ace\n", "caf\udce9")
 GIT = (
@@ -125,11 +125,15 @@ async def _rewind(work, dice, before_call, mine, tally):
 
 
 def explore(runs, from_seed):
-    """Every third history runs without watches."""
+    """Every third history runs without watches, and half of those with the helpers that a large project gets."""
     tally = Counter()
     for seed in range(from_seed, from_seed + runs):
         inotify = index.Inotify if seed % 3 else mock.Mock(side_effect=OSError)
-        with tempfile.TemporaryDirectory() as scratch, mock.patch.object(index, "Inotify", inotify):
+        with (
+            tempfile.TemporaryDirectory() as scratch,
+            mock.patch.object(index, "Inotify", inotify),
+            mock.patch.object(feed, "SWEPT_ALONE", feed.SWEPT_ALONE * (seed % 2)),
+        ):
             try:
                 asyncio.run(_history(Path(scratch).resolve(), random.Random(seed), tally))
             except Exception as error:

@@ -8,8 +8,9 @@ import pytest
 
 from mcp_warrant.system import changes, watch
 from mcp_warrant.system.changes import Stamp
+from mcp_warrant.system.feed import ChangeFeed
 from mcp_warrant.system.index import ProjectIndex, in_dependency_folder
-from mcp_warrant.system.watch import ChangeFeed, FileSearch
+from mcp_warrant.system.watch import FileSearch
 
 
 def keys(folder, names):
@@ -94,7 +95,7 @@ def test_a_root_that_is_made_again_is_watched_again(watched):
 
 def test_every_reader_agrees_with_a_fresh_walk_after_any_changes(watched, index):
     root, files = watched
-    feed, inner, fed = ChangeFeed(index, [root]), FileSearch(index, [root / "a/b"], keys), {}
+    feed, inner, fed = ChangeFeed(index, root), FileSearch(index, [root / "a/b"], keys), {}
     chance = random.Random(5)
 
     def somewhere():
@@ -156,7 +157,7 @@ def test_links_to_folders_are_not_entered(tmp_path):
 
 def test_the_feed_sees_an_edit_that_keeps_size_and_time(index, tmp_path, monkeypatch):
     touch(tmp_path, "src/other", "src/a")
-    file, feed = tmp_path / "src/a", ChangeFeed(index, [tmp_path])
+    file, feed = tmp_path / "src/a", ChangeFeed(index, tmp_path)
     for text in ("one", "two", "six"):
         file.write_text(text)
         os.utime(file, (2**32, 2**32))
@@ -168,7 +169,7 @@ def test_the_feed_sees_an_edit_that_keeps_size_and_time(index, tmp_path, monkeyp
 
 def test_the_feed_names_every_name_of_a_written_file(index, tmp_path):
     touch(tmp_path, "root/src/a")
-    feed = ChangeFeed(index, [tmp_path / "root"])
+    feed = ChangeFeed(index, tmp_path / "root")
     feed.changes()
     os.link(tmp_path / "root/src/a", tmp_path / "root/b")
     (tmp_path / "root/b").write_text("x")
@@ -183,7 +184,7 @@ def test_dependency_folders_are_skipped_and_count_for_nothing(index, tmp_path):
     touch(tmp_path, *inside, "env/pyvenv.cfg", "env/top.pem", "app/target/CACHEDIR.TAG", "CACHEDIR.TAG")
     touch(tmp_path, ".git/refs/heads/node_modules/x", *(f"node_modules/{number}" for number in range(30)))
     index.most_entries = 20
-    feed, shallow = ChangeFeed(index, [tmp_path]), FileSearch(index, [tmp_path], keys)
+    feed, shallow = ChangeFeed(index, tmp_path), FileSearch(index, [tmp_path], keys)
     deep = FileSearch(index, [tmp_path], keys, dependencies=True)
     files = [path for path, stamp in feed.changes().items() if not stamp.is_folder]
     assert below(tmp_path, files) == {"CACHEDIR.TAG", ".git/refs/heads/node_modules/x"}
@@ -199,14 +200,14 @@ def test_dependency_folders_are_skipped_and_count_for_nothing(index, tmp_path):
 
 def test_a_marker_hides_a_known_folder_only_past_the_limit(index, tmp_path):
     touch(tmp_path, "src/deep/a")
-    feed = ChangeFeed(index, [tmp_path])
+    feed = ChangeFeed(index, tmp_path)
     feed.changes()
     touch(tmp_path, "src/CACHEDIR.TAG")
     (tmp_path / "src").chmod(0o700)
     feed.changes()
     (tmp_path / "src/deep/a").unlink()
     assert feed.changes()[str(tmp_path / "src/deep/a")] is None
-    assert str(tmp_path / "src/deep") in ChangeFeed(index, [tmp_path], tracked=lambda _: True).changes()
+    assert str(tmp_path / "src/deep") in ChangeFeed(index, tmp_path, tracked=lambda _: True).changes()
     index.most_entries = 10
     touch(tmp_path, *(f"data/{number}" for number in range(10)))
     feed.changes()

@@ -1,4 +1,4 @@
-"""The project index: each folder is listed once and watched once, for all who read it (see watch.py)."""
+"""The project index: each folder is listed once and watched once, for all who read it (see watch.py and feed.py)."""
 
 import os
 import threading

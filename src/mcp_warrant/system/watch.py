@@ -1,21 +1,19 @@
-"""The two readers of the project index: a search for files by name, and a feed of every change.
+"""Reading the project index, and the reader that searches it for files by name.
 
-Both block on the file system, so call them off the event loop. Any thread may. Links to folders are not entered.
+A reader blocks on the file system, so call it off the event loop. Any thread may. Links to folders are not entered.
 """
 
 import os
 import stat
 import threading
-import time
 from collections import OrderedDict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Container, Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
-from operator import attrgetter
 from pathlib import Path
 from typing import TypeAlias
 
-from mcp_warrant.system.changes import CHANGE_TIME, Stamp
+from mcp_warrant.system.changes import Stamp
 from mcp_warrant.system.index import (
     DEPENDENCY_MARKERS,
     MOST_DEPENDENCY_ENTRIES,
@@ -31,11 +29,9 @@ Select: TypeAlias = Callable[[str, Collection[str]], Iterable[str]]
 POLLED_AT_ONCE = 1000
 """Dependency folders that have no watch are polled in turn, this many each time."""
 
-_VERSION = attrgetter("st_ino", CHANGE_TIME)
-
 
 @dataclass(eq=False)
-class _Folder:
+class Folder:
     listing: Listing
     prefix: str
     dependency: bool
@@ -47,7 +43,7 @@ class _Folder:
     """The names of which the reader keeps a stamp."""
 
 
-class _Reader:
+class Reader:
     """Keeps the folders under some roots open, breadth first, so that past the limit the deepest are left out."""
 
     def __init__(self, index: ProjectIndex, roots: Iterable[str | Path], enters_dependencies: bool) -> None:
@@ -55,10 +51,10 @@ class _Reader:
         self.roots = sorted(str(root) for root in real if real.isdisjoint(root.parents))
         self._index, self._enters_dependencies = index, enters_dependencies
         self._lock, self._inbox = threading.Lock(), Inbox()
-        self._open: dict[str, _Folder] = {}
+        self._open: dict[str, Folder] = {}
         self._waiting = OrderedDict.fromkeys(self.roots)
-        self._polled: dict[str, _Folder] = {}
-        self._polled_in_turn: OrderedDict[str, _Folder] = OrderedDict()
+        self._polled: dict[str, Folder] = {}
+        self._polled_in_turn: OrderedDict[str, Folder] = OrderedDict()
         self._entries = {False: 0, True: 0}
         """Outside and inside dependency folders."""
 
@@ -76,19 +72,20 @@ class _Reader:
             self._leave(path)
         self._waiting = OrderedDict.fromkeys(self.roots)
 
-    def _catch_up(self) -> None:
+    def _catch_up(self, unchanged: Container[Folder] = ()) -> None:
         try:
-            self._apply(self._index.collect(self._inbox, self._due()))
+            self._apply(self._index.collect(self._inbox, self._due(unchanged)))
         except BaseException:
             self._start_over()  # What was collected is gone.
             raise
 
-    def _due(self) -> list[Listing]:
+    def _due(self, unchanged: Container[Folder]) -> list[Listing]:
         """The roots are among them, since a folder above one may have been moved."""
         turn = list(islice(self._polled_in_turn.values(), POLLED_AT_ONCE))
         for folder in turn:
             self._polled_in_turn.move_to_end(folder.listing.path)
-        return self._root_listings() + [folder.listing for folder in (*self._polled.values(), *turn)]
+        polled = [folder.listing for folder in (*self._polled.values(), *turn) if folder not in unchanged]
+        return self._root_listings() + polled
 
     def _root_listings(self) -> list[Listing]:
         return [self._open[root].listing for root in self.roots if root in self._open]
@@ -120,7 +117,7 @@ class _Reader:
         inside = parent is not None and parent.dependency
         listing = self._index.open(path, self._inbox, in_dependency=inside)
         dependency = inside or (parent is not None and not known and self._is_dependency(listing))
-        self._open[path] = folder = _Folder(listing, os.path.join(path, ""), dependency)
+        self._open[path] = folder = Folder(listing, os.path.join(path, ""), dependency)
         if parent:
             parent.entered.add(path)
         if listing.watch is None:
@@ -128,7 +125,7 @@ class _Reader:
         self._entered(folder)
         self._update(folder, {*listing.files, *listing.folders})
 
-    def _update(self, folder: _Folder, names: set[str]) -> None:
+    def _update(self, folder: Folder, names: set[str]) -> None:
         size = len(folder.listing)
         self._entries[folder.dependency] += size - folder.size
         folder.size = size
@@ -158,18 +155,18 @@ class _Reader:
     def _is_dependency(self, listing: Listing) -> bool:
         return is_dependency_folder(listing.path, listing)
 
-    def _entered(self, folder: _Folder) -> None:
+    def _entered(self, folder: Folder) -> None:
         raise NotImplementedError
 
-    def _look(self, folder: _Folder, names: set[str]) -> None:
+    def _look(self, folder: Folder, names: set[str]) -> None:
         """These entries are new to the reader, or may have changed or gone."""
         raise NotImplementedError
 
-    def _left(self, folder: _Folder) -> None:
+    def _left(self, folder: Folder) -> None:
         raise NotImplementedError
 
 
-class FileSearch(_Reader):
+class FileSearch(Reader):
     """The wanted paths, and each closed folder, since it may hold one.
 
     Of a dependency folder only its own entries are searched, unless `dependencies` is set.
@@ -213,11 +210,11 @@ class FileSearch(_Reader):
         folder = self._open.get(os.path.dirname(path))
         return folder is not None and folder.dependency
 
-    def _entered(self, folder: _Folder) -> None:
+    def _entered(self, folder: Folder) -> None:
         if folder.listing.closed and folder.listing.identity:
             self._closed[folder.listing.path], self._touched = folder.listing.identity, True
 
-    def _look(self, folder: _Folder, names: set[str]) -> None:
+    def _look(self, folder: Folder, names: set[str]) -> None:
         self._drop(folder, folder.noted & names)
         for name in self._select(folder.prefix, names):
             path = folder.prefix + name
@@ -227,122 +224,17 @@ class FileSearch(_Reader):
                 if folder.listing.watch is None or stat.S_ISLNK(stamp.mode) or stamp.links > 1:
                     self._unreported.add(path)
 
-    def _left(self, folder: _Folder) -> None:
+    def _left(self, folder: Folder) -> None:
         self._drop(folder, set(folder.noted))
         if self._closed.pop(folder.listing.path, None):
             self._touched = True
 
-    def _drop(self, folder: _Folder, names: set[str]) -> None:
+    def _drop(self, folder: Folder, names: set[str]) -> None:
         for name in names:
             folder.noted.remove(name)
             self._found.pop(folder.prefix + name, None)
             self._unreported.discard(folder.prefix + name)
             self._touched = True
-
-
-class ChangeFeed(_Reader):
-    """Every file, link and folder below the roots, apart from what dependency folders hold.
-
-    `tracked` says of a folder that it is none, whatever marker it holds.
-    """
-
-    def __init__(
-        self, index: ProjectIndex, roots: Iterable[str | Path], tracked: Callable[[str], bool] = lambda _: False
-    ) -> None:
-        super().__init__(index, roots, enters_dependencies=False)
-        self._tracked = tracked
-        self.stamps: dict[str, Stamp] = {}
-        """As of the last `changes`. A folder's stamp is its identity."""
-        self.skipped: set[str] = set()
-        """The dependency folders."""
-        self._changed: dict[str, Stamp | None] = {}
-        self._linked: set[str] = set()
-        """Files with several names. A write is reported only under the name that it used."""
-        self._unsettled: set[str] = set()
-        self._swept: dict[_Folder, tuple[list[str], list[tuple[int, int] | None]]] = {}
-
-    def changes(self, *, thorough: bool = False) -> dict[str, Stamp | None]:
-        """What may have changed since the last call, and at first everything. None stands for a path that has gone.
-
-        `thorough` looks at every file, for what inotify misses: a write through a hard link that is gone again.
-        """
-        with self._lock:
-            self._catch_up()
-            for folder in (self._open if thorough else self._polled).values():
-                self._sweep(folder)
-            self._follow_hard_links()
-            changed, self._changed = self._changed, {}
-            return changed
-
-    def _is_dependency(self, listing: Listing) -> bool:
-        return super()._is_dependency(listing) and not self._tracked(listing.path)
-
-    def _entered(self, folder: _Folder) -> None:
-        path, identity = folder.listing.path, folder.listing.identity
-        if path not in self.roots and identity and identity.is_folder:
-            self._note(path, identity)
-        if folder.dependency:
-            self.skipped.add(path)
-
-    def _look(self, folder: _Folder, names: set[str]) -> None:
-        self._swept.pop(folder, None)
-        now = time.time_ns()
-        for name in () if folder.dependency else names:
-            stamp = Stamp.of(folder.prefix + name) if name in folder.listing.files else None
-            if stamp and not stamp.is_folder:
-                folder.noted.add(name)
-                self._note(folder.prefix + name, stamp, stamp.settled_at(now))
-            elif name in folder.noted:
-                folder.noted.remove(name)
-                self._note(folder.prefix + name, None)
-
-    def _left(self, folder: _Folder) -> None:
-        self._swept.pop(folder, None)
-        self.skipped.discard(folder.listing.path)
-        for path in (folder.listing.path, *(folder.prefix + name for name in folder.noted)):
-            if path in self.stamps:
-                self._note(path, None)
-
-    def _note(self, path: str, stamp: Stamp | None, settled: bool = True) -> None:
-        self._changed[path] = stamp
-        self._linked.discard(path)
-        self._unsettled.discard(path)
-        if stamp is None:
-            del self.stamps[path]
-            return
-        self.stamps[path] = stamp
-        if stamp.links > 1:
-            self._linked.add(path)
-        if not settled:
-            self._unsettled.add(path)
-
-    def _sweep(self, folder: _Folder) -> None:
-        """This runs for each file at each call where there are no watches, so it makes no stamps unless it must."""
-        if folder not in self._swept:
-            paths = [folder.prefix + name for name in folder.noted]
-            self._swept[folder] = paths, [self._version(path) for path in paths]
-        paths, versions = self._swept[folder]
-        try:
-            unchanged = list(map(_VERSION, map(os.lstat, paths))) == versions
-        except OSError:
-            unchanged = False
-        if not unchanged:
-            self._look_again(paths)
-
-    def _version(self, path: str) -> tuple[int, int] | None:
-        return None if path in self._unsettled else (self.stamps[path].inode, self.stamps[path].changed_ns)
-
-    def _follow_hard_links(self) -> None:
-        # A file gets no event when it gains a name.
-        shared = {stamp.inode for stamp in self._changed.values() if stamp and stamp.links > 1}
-        others = [path for path, stamp in self.stamps.items() if stamp.inode in shared] if shared else []
-        self._look_again({*self._linked, *others} - self._changed.keys())
-
-    def _look_again(self, paths: Iterable[str]) -> None:
-        for path in paths:
-            if path in self._unsettled or Stamp.of(path) != self.stamps[path]:
-                above, name = os.path.split(path)
-                self._look(self._open[above], {name})
 
 
 def _target_stamp(path: str) -> Stamp | None:

@@ -5,13 +5,12 @@ import stat
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
 from mcp_warrant.core.limits import Limits
 from mcp_warrant.system.changes import Stamp
+from mcp_warrant.system.feed import ChangeFeed
 from mcp_warrant.system.index import ProjectIndex, is_closed, is_dependency_folder
-from mcp_warrant.system.watch import ChangeFeed
 from mcp_warrant.undo import git
 from mcp_warrant.undo.contents import Contents
 from mcp_warrant.undo.database import Database, UndoFailure, columns_of
@@ -69,7 +68,7 @@ class Baseline:
         changes = []
         for root in sorted(folders):
             if root not in self._feeds:
-                self._feeds[root] = ChangeFeed(self._index, [Path(root)], tracked=self._is_never_left_out)
+                self._feeds[root] = ChangeFeed(self._index, root, tracked=self._is_never_left_out)
             feed, known = self._feeds[root], self.roots()
             reported: Iterable[str] = feed.changes(thorough=thorough)
             if root not in known and not self._add_root(root, feed):
