@@ -9,7 +9,7 @@ import pytest
 from mcp_warrant.system import changes, watch
 from mcp_warrant.system.changes import Stamp
 from mcp_warrant.system.feed import ChangeFeed
-from mcp_warrant.system.index import ProjectIndex, in_dependency_folder
+from mcp_warrant.system.index import ProjectIndex
 from mcp_warrant.system.watch import FileSearch
 
 
@@ -194,8 +194,6 @@ def test_dependency_folders_are_skipped_and_count_for_nothing(index, tmp_path):
     touch(tmp_path, "node_modules/p/late.pem")
     assert "node_modules/p/late.pem" in below(tmp_path, deep.current())
     assert (feed.complete, shallow.complete, deep.complete) == (True, True, True)
-    assert all(in_dependency_folder(tmp_path / name, tmp_path) for name in inside)
-    assert not in_dependency_folder(tmp_path / "app/main.py", tmp_path)
 
 
 def test_a_marker_hides_a_known_folder_only_past_the_limit(index, tmp_path):

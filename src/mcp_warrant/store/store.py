@@ -1,16 +1,14 @@
 """Runs transactions, with group commit for those that have to be flushed or cross a network.
 
-SQLite's statements run on the event loop, since they take less time than waking a thread. Its slow or shared flushes,
-and all of PostgreSQL's traffic, run in a thread.
+SQLite's statements run on the event loop, since they take less time than waking a thread. Its flushes, and all of
+PostgreSQL's traffic, run in a thread.
 """
 
 import asyncio
 import logging
 import random
-import time
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
 from typing import NamedTuple, TypeVar, cast
@@ -23,6 +21,7 @@ from mcp_warrant.store.journal import Journal
 from mcp_warrant.store.keys import Keys
 from mcp_warrant.store.transaction import Transaction
 from mcp_warrant.system.tasks import wait_for_all
+from mcp_warrant.system.worker import Worker
 
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
@@ -31,7 +30,6 @@ SILENCE_SECONDS = 3 * WAIT_SECONDS
 """After this long a remote database that has not finished a batch is given up on."""
 _LOCK_POLL_SECONDS = 0.002
 _RETRY_SECONDS = 0.25
-_QUICK_FLUSH_SECONDS = 0.002
 _COMMIT_DELAY_SECONDS = 0.002
 """How long deferred work waits for another transaction to share a round trip with."""
 
@@ -60,13 +58,13 @@ class Store:
         self._database = database
         self._new_transaction = partial(Transaction, database, keys, clock)
         self._loop = asyncio.get_running_loop()
-        self._thread = ThreadPoolExecutor(1, "store")
+        self._thread = Worker("store")
         self._queue: deque[_Waiting] = deque()
         self._deferred: list[Job] = []
         self._delay: asyncio.TimerHandle | None = None
         self._background: set[asyncio.Task[None]] = set()
         self._drainer: asyncio.Task[None] | None = None
-        self._closed = self._stuck = self._disk_is_quick = False
+        self._closed = self._stuck = False
 
     async def transact(self, work: Callable[[Transaction], T], *, durable: bool = False) -> T:
         """Run `work` atomically, and with `durable` return only once it is on disk.
@@ -126,8 +124,9 @@ class Store:
         if sum(task.cancel() for task in self._background):
             logger.warning("the store is unavailable, so the journal lacks this process's last entries")
         await self._drained()
-        await self._loop.run_in_executor(self._thread, self._database.close)
-        self._thread.shutdown()
+        closing_database = self._thread.run(self._database.close)
+        self._thread.close()
+        await closing_database
 
     def _run_inline(self, *jobs: Job) -> bool:
         """Run them now, after the deferred work. False if that would block the loop or jump the queue."""
@@ -196,7 +195,7 @@ class Store:
         database = self._database
         if database.remote:
             watchdog = self._loop.call_later(SILENCE_SECONDS, database.interrupt)
-            await self._loop.run_in_executor(self._thread, run_batch, database, self._new_transaction, jobs)
+            await self._thread.run(partial(run_batch, database, self._new_transaction, jobs))
             watchdog.cancel()
         else:
             run_batch(database, self._new_transaction, jobs)
@@ -204,20 +203,12 @@ class Store:
         return next((job.error for job in jobs if isinstance(job.error, StoreFailure)), None)
 
     async def _flush(self, jobs: list[Job]) -> None:
-        """A thread lets other calls go on. Waking it adds a tenth to a lone write, which a quick disk is spared."""
         try:
-            if len(jobs) == 1 and self._disk_is_quick:
-                self._timed_flush()
-            elif jobs:
-                await self._loop.run_in_executor(self._thread, self._timed_flush)
+            if jobs:
+                await self._thread.run(self._database.flush)
         except StoreFailure as error:
             for job in jobs:
                 job.error = error
-
-    def _timed_flush(self) -> None:
-        began, self._disk_is_quick = time.perf_counter(), False
-        self._database.flush()
-        self._disk_is_quick = time.perf_counter() - began < _QUICK_FLUSH_SECONDS
 
     def _take_deferred(self, most: int) -> list[Job]:
         taken, self._deferred = self._deferred[:most], self._deferred[most:]

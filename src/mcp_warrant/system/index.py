@@ -27,16 +27,6 @@ def is_dependency_folder(path: str, names: Container[str]) -> bool:
     return looks_so and ".git" not in path.split(os.sep)
 
 
-def in_dependency_folder(path: str | Path, root: str | Path) -> bool:
-    """Whether one lies between the two, by the disk as it is now."""
-    for folder in Path(path).parents:
-        if Path(root) not in folder.parents:
-            break
-        if is_dependency_folder(str(folder), [name for name in DEPENDENCY_MARKERS if os.path.lexists(folder / name)]):
-            return True
-    return False
-
-
 def is_closed(folder: str | Path) -> bool:
     """A server could close a folder, wait for a search to pass it by, and open it again."""
     return not os.access(folder, os.R_OK | os.X_OK)
