@@ -7,7 +7,8 @@ from support.project import SECRET
 from support.raw_client import PATIENCE, code, refusal
 
 from mcp_warrant.approvals.operator import OutOfDate
-from mcp_warrant.approvals.renewal import NOT_REDRAWN
+from mcp_warrant.approvals.renewal import NOT_REDRAWN, renewed
+from mcp_warrant.core.limits import Limits
 
 WRITE = {"path": "notes.txt", "text": "theirs\n"}
 
@@ -54,3 +55,14 @@ async def test_another_machine_does_not_judge_a_question_by_its_own_files(bench,
     await bench.operator.answer(question, True, "console", "pat")
     assert code(await bench.call("store", WRITE)) == "stale"
     assert bench.ran == []
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(("text", "redrawn"), [("theirs\n", True), (f"{'x' * 30}wrt_{'a' * 30}\n", False)])
+async def test_a_question_is_drawn_anew_only_from_text_that_may_be_kept(bench, text, redrawn):
+    asked = await bench.operator.approval(refusal(await bench.call("store", {**WRITE, "text": text}))["approval_id"])
+    assert renewed(asked, Limits(), lambda _: str.upper) is asked
+    bench.project.write("notes.txt", "mine\n")
+    now = renewed(asked, Limits(), lambda _: str.upper)
+    assert ("-MINE\n+THEIRS" in now.details, NOT_REDRAWN not in now.details, bool(now.basis)) == (redrawn,) * 3
+    assert now.basis != asked.basis

@@ -1,7 +1,5 @@
 """What a detector makes of a result."""
 
-import json
-
 import pytest
 from support.raw_client import refusal, text
 
@@ -15,10 +13,7 @@ async def read(bench, returned, **extensions):
     async def handler(_):
         return {"content": [{"type": "text", "text": returned}]}
 
-    extensions["detection"] = {"prompt_injection": {}, "jailbreak": {}}
-    bench.project.write(
-        "policy.yaml", json.dumps({"hushspec": "1.0.0", "rules": bench.project.rules, "extensions": extensions})
-    )
+    bench.extend(detection={"prompt_injection": {}, "jailbreak": {}}, **extensions)
     bench.handler = handler
     result = await bench.call("view", {"path": "notes.txt"})
     return result, (await bench.journal("outcome"))[-1]

@@ -88,3 +88,12 @@ async def test_a_templates_values_are_no_secrets(bench):
     bench.project.write("app/.env.local", "A_SECRET=sample_for_tests\nB_SECRET=mine_and_mine_only\n")
     (bench.root / "app/.env.sample").symlink_to(".env.local")
     assert await shown(bench, "sample_for_tests mine_and_mine_only") == "sample_for_tests [redacted]"
+
+
+@pytest.mark.parametrize("path", ["compose.yaml", "copy.yaml"])
+async def test_monitor_mode_does_not_relax_it(project, path):
+    project.write("compose.yaml", f"password: {SECRET}\n")
+    async with Bench(project).open(rules={"monitor": True}) as bench:
+        bench.add("put", "reversible", SCHEMA, Effect("file_write", "path", "text"))
+        result = await bench.call("put", {"path": path, "text": "password: [redacted]\n"})
+    assert (refusal(result)["rule"], bench.ran) == ("masked_secret", [])

@@ -67,11 +67,15 @@ class Bench:
     def change(self, name, **fields):
         self.catalog.put(replace(self.tool(name), **fields))
 
+    def extend(self, **extensions):
+        policy = {"hushspec": "1.0.0", "rules": self.project.rules, "extensions": extensions}
+        self.project.write("policy.yaml", json.dumps(policy))
+
     def path(self, name):
         return str(self.root / name)
 
     @asynccontextmanager
-    async def open(self, *, on_disk=False, rules=None, **settings):
+    async def open(self, *, on_disk=False, rules=None, plan=None, **settings):
         project, settings = self.project, HostSettings(**settings)
         project.write_policy()
         own = {"own_files": [project.config], "state_folder": project.state, "clock": self.clock}
@@ -82,6 +86,7 @@ class Bench:
             roots=[self.root],
             state_folder=project.state if on_disk else None,
             clock=self.clock,
+            **(plan or {}),
         )
         async with build.open_host(plan) as parts:
             rules = self.rulebook.last_good
