@@ -22,7 +22,15 @@ def fuzz(name, runs, seed, corpus):
         Path(corpus, str(index)).write_bytes(data)
     bounds = ["-max_len=2048", "-timeout=20", "-rss_limit_mb=1024"]
     repeatable = [f"-runs={runs}", f"-seed={seed}", "-reload=0"]
-    atheris.Setup([name, corpus, *bounds, *repeatable, f"-artifact_prefix={FINDINGS}/{name}-"], check)
+
+    def keeping_failures(data):
+        try:
+            check(data)
+        except Exception:  # libFuzzer would save it at the exit, which a forked process skips.
+            (FINDINGS / f"{name}-failure").write_bytes(data)
+            raise
+
+    atheris.Setup([name, corpus, *bounds, *repeatable, f"-artifact_prefix={FINDINGS}/{name}-"], keeping_failures)
     atheris.Fuzz()
 
 

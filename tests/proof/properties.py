@@ -338,13 +338,13 @@ def patches_and_searches(data):
     assert "/secret:1:x" not in kept.split("\n")
 
 
-@target("cd a && ls; f\\\ni", "if a; then b; else c; fi # d", ":; done; cd b")
+@target("cd a && ls; f\\\ni", "if a; then b; else c; fi # d", ":; done; cd b", "cd a && fi done")
 def wrapped_commands(data):
     """To a real parser, the end of the original lies in the block that never runs, or after the `exit`."""
-    line = data.decode(errors="replace").replace("\0", "")
-    rewritten = in_same_shell(f"{line}\nmarked", "run", "/link").encode()
+    line = data.decode(errors="replace").replace("\0", "") + "\nmarked"
+    rewritten = in_same_shell(line, "run", "/link").encode()
     root = Parser(Language(tree_sitter_bash.language())).parse(rewritten).root_node
-    if not (root.has_error or rewritten.startswith(b"run; exit\n")):
+    if not (root.has_error or re.fullmatch(rb"run( && cd .*)?; exit\n" + re.escape(line.encode()), rewritten)):
         node = root.descendant_for_byte_range(*[rewritten.rindex(b"marked")] * 2)
         while node and not node.text.startswith((b"if false; then ", b"while false; do ")):
             node = node.parent
