@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import TYPE_CHECKING
 
 from mcp_warrant.core.effects import Tier
 from mcp_warrant.core.fingerprint import Fingerprint
@@ -87,6 +88,12 @@ class Entry:
     kept: list[str] | None = None
     """On an undo: the paths that it was told to leave as they are."""
     detail: str | None = None
+
+    if not TYPE_CHECKING:
+
+        def __init__(self, **fields: Json) -> None:
+            """An entry uses few of the fields, and each call makes two. So the defaults stay on the class."""
+            vars(self).update(fields)
 
     def to_json(self) -> JsonObject:
         fields = {name: value for name, value in vars(self).items() if value is not None}
