@@ -217,3 +217,14 @@ async def test_deferred_work_keeps_up_with_many_callers(store):
     await store.settle()
     assert not waiting
     assert max(backlogs) <= 3 * callers
+
+
+async def test_an_admission_that_is_cancelled_once_it_is_committed_is_withdrawn_too(store):
+    async def cancel_the_next():
+        await admit(store, "first", "another")
+        late.cancel()  # Both were committed together, and the other has yet to hear of it.
+
+    first, late = asyncio.create_task(cancel_the_next()), asyncio.create_task(admit(store, "late"))
+    await asyncio.wait([first, late])
+    assert late.cancelled()
+    assert await until(lambda: outcomes(store)) == [("late", "error")]

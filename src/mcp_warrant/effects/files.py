@@ -14,6 +14,7 @@ from mcp_warrant.effects.kind import Arguments, Section, is_url
 from mcp_warrant.effects.repository import Repository
 from mcp_warrant.effects.shell.programs.usage import GitAction
 from mcp_warrant.policy.action import Action
+from mcp_warrant.system.filenames import real_path
 
 # The headers of a unified diff, of git's renames and copies, and of the `*** Begin Patch` format.
 _PATCH_HEADER = r'(?:\+\+\+|---) "?(?:[ab]/)?|(?:rename|copy) (?:from|to) "?|\*\*\* (?:\w{1,6} File|Move to): '
@@ -53,7 +54,7 @@ def gather(effects: Sequence[ResolvedEffect], tool: Tool, explorer: paths.Explor
         if effect.kind in WRITING_KINDS:
             _note_write(effect, implied, tool, facts)
     if written := written_files(effects):
-        facts.locks |= {os.path.realpath(effect.target) for effect in written}
+        facts.locks |= {real_path(effect.target) for effect in written}
         read = [each.target for each in effects if each.kind is EffectKind.FILE_READ and not each.effect.within]
         facts.accesses += _in_folders(written, read, explorer)
 
@@ -72,7 +73,7 @@ def _as_pathspec(effect: ResolvedEffect, tool: Tool) -> Iterator[Access]:
         pathspec = (effect.target + "/" * (effect.target == effect.folder)).removeprefix(
             effect.folder.rstrip("/") + "/"
         )
-        yield from Repository(os.path.realpath(effect.folder), tool.root).accesses(action, [pathspec or "."])
+        yield from Repository(real_path(effect.folder), tool.root).accesses(action, [pathspec or "."])
 
 
 def accesses(kind: EffectKind, path: str, content: str | None = None, role: Role = Role.NAMED) -> list[Access]:
@@ -92,14 +93,14 @@ def _places(effect: ResolvedEffect, named: Sequence[Access]) -> list[str]:
     if not resolved:
         return [tidy]
     parent, name = os.path.split(tidy)
-    return [os.path.join(os.path.realpath(parent), name), os.path.realpath(tidy), *resolved]
+    return [os.path.join(real_path(parent), name), real_path(tidy), *resolved]
 
 
 def _note_write(effect: ResolvedEffect, implied: list[str], tool: Tool, facts: Facts) -> None:
     reached = [*paths.meanings(effect.target), *implied]
     exists = any(map(os.path.lexists, reached))
     facts.overwrites |= exists
-    facts.changes.update(map(os.path.realpath, reached))
+    facts.changes.update(map(real_path, reached))
     folder = os.path.dirname(os.path.normpath(effect.target))
     # A server in a container has paths of its own, which mean nothing here.
     if tool.remote or not (paths.is_under(effect.target, tool.root) or os.path.isdir(folder)):
@@ -116,10 +117,10 @@ def _in_folders(written: Sequence[ResolvedEffect], read: Sequence[str], explorer
     def holdings(folder: str, kind: EffectKind, beneath: str) -> Iterator[Access]:
         return (Access(Action(kind, os.path.join(beneath, held)), Role.IMPLIED) for held in explorer.holdings(folder))
 
-    destinations = {os.path.realpath(effect.target) for effect in written if not effect.effect.removes}
-    sources = {os.path.realpath(each): EffectKind.FILE_READ for path in read for each in paths.meanings(path)}
+    destinations = {real_path(effect.target) for effect in written if not effect.effect.removes}
+    sources = {real_path(each): EffectKind.FILE_READ for path in read for each in paths.meanings(path)}
     # Replacing a folder takes what it holds as surely as deleting it does.
-    sources |= dict.fromkeys((os.path.realpath(effect.target) for effect in written), EffectKind.FILE_WRITE)
+    sources |= dict.fromkeys((real_path(effect.target) for effect in written), EffectKind.FILE_WRITE)
     for folder in filter(os.path.isdir, sorted(destinations)):
         for path in explorer.placed_in(folder, sources):
             yield Access(Action(EffectKind.FILE_WRITE, path), Role.IMPLIED)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from urllib.parse import unquote
 
 from mcp_warrant.core.refusal import Code, Refusal
+from mcp_warrant.system.filenames import real_path
 
 MAX_PATH_LENGTH = 4096
 
@@ -46,13 +47,13 @@ def _from_file_uri(uri: str) -> str:
 
 def forms(path: str) -> list[str]:
     """An absolute path as written, then as each kind of server resolves it."""
-    return list(dict.fromkeys([os.path.normpath(path), *map(os.path.realpath, [path, *_respellings(path)])]))
+    return list(dict.fromkeys([os.path.normpath(path), *map(real_path, [path, *_respellings(path)])]))
 
 
 def meanings(path: str) -> list[str]:
     """The path, and each existing file that a server could take it for: `missing/../a` is new only to the kernel."""
     existing = list(filter(os.path.lexists, _respellings(path)))
-    return list({os.path.realpath(each): each for each in (path, *existing)}.values()) if existing else [path]
+    return list({real_path(each): each for each in (path, *existing)}.values()) if existing else [path]
 
 
 def _respellings(path: str) -> list[str]:

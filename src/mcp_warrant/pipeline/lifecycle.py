@@ -40,6 +40,7 @@ from mcp_warrant.pipeline.screening import screen
 from mcp_warrant.pipeline.snapshot import Snapshot
 from mcp_warrant.policy.active import Rules
 from mcp_warrant.secrecy.scrubber import Scrubber
+from mcp_warrant.system.filenames import real_path
 from mcp_warrant.system.path_locks import Hold
 from mcp_warrant.system.tasks import Tasks
 
@@ -82,7 +83,7 @@ class Lifecycle:
         if isinstance(admitted, Refused):
             raise admitted.refusal
         hold = self._admitted[admitted.id].hold
-        token = _enclosing.set((*_enclosing.get(), *filter(None, [hold])))
+        token = _enclosing.set(_enclosing.get() + ((hold,) if hold else ()))
         outcome: JsonObject | BaseException
         try:
             outcome = await dispatch(admitted)  # Once, and never again. The floor lies beneath it.
@@ -265,9 +266,7 @@ class Lifecycle:
         """Copying takes time, so the files are compared afterwards with what was judged and shown."""
         effects, facts = judged.snapshot.effects, judged.facts
         written = [effect.target for effect in written_files(effects)]
-        if set(map(os.path.realpath, written)) != facts.locks or (
-            not facts.overwrites and any(map(os.path.lexists, written))
-        ):
+        if set(map(real_path, written)) != facts.locks or (not facts.overwrites and any(map(os.path.lexists, written))):
             raise Moved("a file changed")
         if consent and consent.basis and consent.basis != preview(judged.call, effects, self._limits).basis:
             raise Moved("a file changed")

@@ -14,7 +14,7 @@ from mcp_warrant.core.secret_detection import is_sample
 from mcp_warrant.policy import document
 from mcp_warrant.policy.action import Action, Decision, Verdict
 from mcp_warrant.policy.bundled import BUILTIN
-from mcp_warrant.policy.globs import PathSet, anchored
+from mcp_warrant.policy.globs import PathSet, anchored, path_matcher
 from mcp_warrant.policy.hosts import HostSet, parsed_host, spec_host, spec_pattern
 from mcp_warrant.policy.matching import Regex, RegexSet, compile_regex, nfc, utf8
 from mcp_warrant.policy.merging import Rule
@@ -68,7 +68,7 @@ class ForbiddenPaths:
         self.patterns = _paths(block.patterns, project)
         # If `./.env.example` is a link to `.env`, the exception must not follow it there.
         exceptions = _paths(block.exceptions, project, follow_last_link=False)
-        self._first = RegexSet(exceptions.expressions + self.patterns.expressions).first
+        self._first = path_matcher(exceptions.expressions + self.patterns.expressions)
         excepted = listed(rule, ALLOW, "the path matches the exception {}", "exceptions")
         forbidden = listed(rule, DENY, "the path matches {}, which is forbidden", "patterns")
         self._decisions = [*map(excepted.get, exceptions.written), *map(forbidden.get, self.patterns.written)]

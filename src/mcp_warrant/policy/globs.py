@@ -4,13 +4,14 @@ import os
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from mcp_warrant.policy.matching import RegexSet, nfc, quoted, utf8
 from mcp_warrant.system.filenames import IGNORE_CASE
 
 # HushSpec's globs have no escape. No path holds a NUL, so one marks the character after it as literal.
+_PATHS_CACHED, _CACHED_BYTES = 64, 4096
 _ESCAPE = "\0"
 _TOKEN = re.compile(r"\0.|(?<![^/])\*\*/|\*\*|[*?]|[^*?\0]+", re.DOTALL)
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
@@ -60,6 +61,13 @@ def _expression(pattern: str, ignore_case: bool, begin: str = r"\A", end: str = 
     return f"{'(?si)' if ignore_case else '(?s)'}{start}{body}{end}"
 
 
+def path_matcher(expressions: Sequence[str]) -> Callable[[bytes], int | None]:
+    """The first that matches a `normal_path`. An agent keeps coming back to a few files, so the latest are cached."""
+    first = RegexSet(expressions).first
+    cached = lru_cache(_PATHS_CACHED)(first)
+    return lambda path: cached(path) if len(path) <= _CACHED_BYTES else first(path)
+
+
 class PathSet:
     def __init__(
         self, patterns: Iterable[str], *, written: Sequence[str] | None = None, ignore_case: bool = False
@@ -74,7 +82,7 @@ class PathSet:
     @cached_property
     def first_index(self) -> Callable[[bytes], int | None]:
         """Takes a `normal_path`, for callers that try one path on several sets."""
-        return RegexSet(self.expressions).first
+        return path_matcher(self.expressions)
 
     def first_match(self, path: str) -> str | None:
         index = self.first_index(normal_path(path))

@@ -25,6 +25,7 @@ class Job:
 
 def run_batch(database: Database, new_transaction: Callable[[], Transaction], jobs: Sequence[Job]) -> None:
     """Leaves each job with its result or its error. A failure of the database is the error of them all."""
+    committed = False
     try:
         database.begin({lock for job in jobs for lock in job.locks}, len(jobs))
         transaction, durable = new_transaction(), False
@@ -36,11 +37,13 @@ def run_batch(database: Database, new_transaction: Callable[[], Transaction], jo
                 transaction = new_transaction()  # the old one remembers what was rolled back
         if jobs[0].error is None or len(jobs) > 1:
             database.commit(durable)
+            committed = True
     except Exception as error:
         for job in jobs:
             job.error = error if isinstance(error, Contended) else StoreFailure(error)
     finally:
-        database.rollback()
+        if not committed:
+            database.rollback()
 
 
 def _run_job(job: Job, transaction: Transaction, alone: bool) -> bool:

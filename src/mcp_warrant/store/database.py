@@ -1,6 +1,5 @@
 """The little that differs between SQLite and PostgreSQL. All other SQL is shared, with `?` for a parameter."""
 
-import codecs
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from enum import Enum, auto
@@ -14,7 +13,6 @@ Row: TypeAlias = tuple[Any, ...]
 WAIT_SECONDS = 5
 """The longest wait for a lock or a connection."""
 _LONGEST_KEY = 200
-_escape = codecs.getencoder("unicode_escape")
 
 
 class StoreFailure(Exception):
@@ -40,7 +38,7 @@ def as_key(text: str | None) -> str | None:
         return None
     if len(text) > _LONGEST_KEY:
         return "\\#" + strict_json.digest(text)
-    return _escape(text)[0].decode()
+    return text.encode("unicode_escape").decode()
 
 
 class Database(ABC):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from mcp_warrant.core import strict_json
@@ -20,6 +20,8 @@ ARCHIVED = "archived"
 _COLUMNS = ("seq", "chain", "time", *FILTERS, "line", "hash", "seal")
 _INSERT = f"INSERT INTO journal ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(_COLUMNS))})"
 _SELECT = f"SELECT {', '.join(_COLUMNS)} FROM journal"
+_as_column = lru_cache(128)(as_key)
+"""An entry's filters are short, and nearly all are those of the entries before it."""
 
 
 class Authentic(NamedTuple):
@@ -78,7 +80,7 @@ class Journal:
         return seq
 
     def _row(self, fields: JsonObject, line: str, digest: str) -> Row:
-        filters = map(as_key, map(fields.get, FILTERS))
+        filters = map(_as_column, map(fields.get, FILTERS))
         return fields["seq"], fields["chain"], fields["time"], *filters, line, digest, self._keys.seal(digest + line)
 
     def _head(self, chain: int) -> Head:
