@@ -80,21 +80,21 @@ def require_depth(value: Json, max_depth: int) -> None:
 
 def copy(value: Json, max_depth: int) -> Json:
     """One that shares nothing changeable with the original. Raises `MalformedJson` for what JSON can't hold."""
+    return _copy(value, max_depth, max_depth)
 
-    def of(node: Json, room: int) -> Json:
-        if node is None or isinstance(node, str | int) or (isinstance(node, float) and math.isfinite(node)):
-            return node
-        if isinstance(node, Decimal) and node.is_finite():
-            return node
-        if not room:
-            raise TooDeep(max_depth)
-        if isinstance(node, list | tuple):
-            return [of(item, room - 1) for item in node]
-        if isinstance(node, dict) and all(isinstance(key, str) for key in node):
-            return {key: of(member, room - 1) for key, member in node.items()}
-        raise MalformedJson(f"JSON can't hold this {type(node).__name__}")
 
-    return of(value, max_depth)
+def _copy(node: Json, room: int, max_depth: int) -> Json:
+    if node is None or isinstance(node, str | int) or (isinstance(node, float) and math.isfinite(node)):
+        return node
+    if isinstance(node, Decimal) and node.is_finite():
+        return node
+    if not room:
+        raise TooDeep(max_depth)
+    if isinstance(node, list | tuple):
+        return [_copy(item, room - 1, max_depth) for item in node]
+    if isinstance(node, dict) and all(isinstance(key, str) for key in node):
+        return {key: _copy(member, room - 1, max_depth) for key, member in node.items()}
+    raise MalformedJson(f"JSON can't hold this {type(node).__name__}")
 
 
 def dump(value: Json) -> str:
