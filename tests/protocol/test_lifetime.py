@@ -233,3 +233,14 @@ async def test_two_servers_prompts_of_one_name_both_stay_reachable(stage):
         assert [prompt["name"] for prompt in listed] == ["greet", "two_greet"]
         assert "result" in await client.request("prompts/get", {"name": "two_greet"})
     assert (stage.heard("prompts/get", "one"), stage.heard("prompts/get", "two")) == ([], [{"name": "greet"}])
+
+
+def test_a_servers_wrapper_can_open_its_output_by_name(stage):
+    server = stage.puppet()
+    wrapper = 'echo starting > /dev/stderr && exec "$@" > /dev/stdout'
+    stage.set_up(
+        {"puppet": server | {"command": "sh", "args": ["-c", wrapper, "sh", server["command"], *server["args"]]}}
+    )
+    with (stage.scratch / "stderr").open("wb") as stderr, stage.connect(stderr=stderr) as client:
+        assert code(client.call("do")) is None
+    assert "puppet: starting" in (stage.scratch / "stderr").read_text()

@@ -1,6 +1,7 @@
-"""This process's standard input and output, as streams of bytes on the event loop."""
+"""This process's standard streams and a child's output, as streams of bytes on the event loop."""
 
 import asyncio
+import io
 import os
 import stat
 import sys
@@ -13,6 +14,7 @@ from typing import BinaryIO, TypeAlias
 
 _FLUSH_SECONDS = 5
 _BEHIND_BYTES = 4 * 1024 * 1024
+_PIPE_BYTES = 64 * 1024
 
 
 @dataclass(frozen=True)
@@ -112,6 +114,42 @@ def outlet_to(transport: asyncio.WriteTransport) -> Outlet:
     return Outlet(write, transport.get_write_buffer_size)
 
 
+class ChildOutput(asyncio.ReadTransport):
+    """A pipe for a child's descriptor `number`.
+
+    uvloop would give the child a socket, which can't be opened as /dev/stderr, and whose data waits a turn of the loop.
+    """
+
+    def __init__(self, child: asyncio.SubprocessProtocol, number: int) -> None:
+        self._child, self._number, self._loop = child, number, asyncio.get_running_loop()
+        ours, theirs = os.pipe()
+        os.set_blocking(ours, False)
+        self._ours, self.theirs = io.FileIO(ours), io.FileIO(theirs, "w")
+        self.resume_reading()
+
+    def resume_reading(self) -> None:
+        self._loop.add_reader(self._ours.fileno(), self._read)
+
+    def pause_reading(self) -> None:
+        self._loop.remove_reader(self._ours.fileno())
+
+    def is_closing(self) -> bool:
+        return self._ours.closed
+
+    def close(self) -> None:
+        if not self._ours.closed:
+            self.pause_reading()
+            self._ours.close()
+        self.theirs.close()
+
+    def _read(self) -> None:
+        if data := self._ours.read(_PIPE_BYTES):
+            self._child.pipe_data_received(self._number, data)
+        elif data is not None:
+            self.close()
+            self._child.pipe_connection_lost(self._number, None)
+
+
 def _write_blocking(sink: BinaryIO, data: bytes) -> None:
     with suppress(BrokenPipeError):
         sink.write(data)
@@ -121,6 +159,6 @@ def _write_blocking(sink: BinaryIO, data: bytes) -> None:
 def _read_blocking(source: BinaryIO, reader: asyncio.Protocol, loop: asyncio.AbstractEventLoop) -> None:
     with suppress(RuntimeError), source:  # RuntimeError: the loop has closed
         with suppress(OSError):
-            while data := source.read(1 << 16):
+            while data := source.read(_PIPE_BYTES):
                 loop.call_soon_threadsafe(reader.data_received, data)
         loop.call_soon_threadsafe(reader.connection_lost, None)

@@ -7,10 +7,10 @@ import signal
 import subprocess
 import sys
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, contextmanager, suppress
-from typing import cast
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
+from typing import IO, Any, cast
 
-from mcp_warrant.system.pipes import Outlet, outlet_to
+from mcp_warrant.system.pipes import ChildOutput, Outlet, outlet_to
 
 _GRACE_SECONDS = 1
 _LAST_OUTPUT_SECONDS = 0.25
@@ -38,7 +38,18 @@ class Child(asyncio.SubprocessProtocol):
         """Set once it has been stopped, if it had ended by itself."""
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self._stdout = cast(asyncio.ReadTransport, cast(asyncio.SubprocessTransport, transport).get_pipe_transport(1))
+        if stdout := cast(asyncio.SubprocessTransport, transport).get_pipe_transport(1):
+            self._stdout = cast(asyncio.ReadTransport, stdout)
+
+    @contextmanager
+    def outputs(self) -> Iterator[list[IO[bytes]]]:
+        """Its stdout and stderr, to be closed once it has them. On Windows the loop makes its own."""
+        if sys.platform == "win32":
+            yield []
+            return
+        with closing(ChildOutput(self, 1)) as stdout, closing(ChildOutput(self, 2)) as stderr:
+            self._stdout = stdout
+            yield [stdout.theirs, stderr.theirs]
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         self._readers[fd](data)
@@ -72,9 +83,19 @@ async def running(
 ) -> AsyncIterator[Outlet]:
     """Yields the child's input. Its own session also keeps it from the terminal, where approvals are typed."""
     program = shutil.which(argv[0], path=env.get("PATH")) if sys.platform == "win32" else None  # finds `npx.cmd`
-    transport, _ = await asyncio.get_running_loop().subprocess_exec(
-        lambda: child, program or argv[0], *argv[1:], env=dict(env), cwd=cwd, pass_fds=pass_fds, start_new_session=True
-    )
+    with child.outputs() as outputs:
+        options: dict[str, Any] = dict(zip(("stdout", "stderr"), outputs, strict=False))
+        options |= {"env": dict(env), "cwd": cwd, "pass_fds": pass_fds, "start_new_session": True}
+        start = asyncio.get_running_loop().subprocess_exec
+        transport, _ = await start(lambda: child, program or argv[0], *argv[1:], **options)
+        for output in outputs:
+            output.close()
+        async with _until_stopped(child, transport) as outlet:
+            yield outlet
+
+
+@asynccontextmanager
+async def _until_stopped(child: Child, transport: asyncio.SubprocessTransport) -> AsyncIterator[Outlet]:
     stdin, pid = cast(asyncio.WriteTransport, transport.get_pipe_transport(0)), transport.get_pid()
     try:
         with _watched(pid):
