@@ -1,4 +1,5 @@
 import re
+import time
 
 import pytest
 from playwright.sync_api import expect
@@ -45,10 +46,14 @@ def double_click(page, target, pause):
     place = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
     if pause is None:
         page.mouse.dblclick(*place)
-    else:
-        page.mouse.click(*place)
-        page.wait_for_timeout(pause)
-        page.mouse.click(*place)
+        return
+    # The clicks carry their times, so that a busy machine does not stretch the pause into two separate acts.
+    send, began = page.context.new_cdp_session(page).send, time.time()
+    click = {"x": place[0], "y": place[1], "button": "left", "clickCount": 1}
+    for delay in (0, pause):
+        page.wait_for_timeout(delay)
+        for kind in ("mousePressed", "mouseReleased"):
+            send("Input.dispatchMouseEvent", click | {"type": kind, "timestamp": began + delay / 1000})
 
 
 def test_a_question_names_its_act_and_is_answered_in_place(world, page):
