@@ -42,10 +42,10 @@ def gather(snapshot: Snapshot, scrubber: Scrubber, limits: Limits, forbidden: Co
 
 def _about_arguments(tool: Tool, arguments: JsonObject, scrubber: Scrubber) -> Iterator[Finding]:
     name = tool.qualified_name
-    if tool.only_if is not None and (problem := _unmet(tool, "only_if", arguments)):
+    if problem := _unmet(tool, "only_if", arguments):
         outside = denial("only_if", f"the arguments are outside what the operator allows: {problem}")
         yield Finding(TOOL, name, outside, Code.TOOL_DENIED)
-    if tool.ask_unless is not None and (problem := _unmet(tool, "ask_unless", arguments)):
+    if problem := _unmet(tool, "ask_unless", arguments):
         yield Finding(TOOL, name, warning("ask_unless", problem), Code.TOOL_DENIED)
     if scrubber.gap:
         unsafe = denial("scrubbing", f"secrets could not be kept out of its result, since {scrubber.gap}")
@@ -70,6 +70,8 @@ def _about_masks(snapshot: Snapshot, facts: Facts, scrubber: Scrubber) -> Iterat
 
 
 def _unmet(tool: Tool, condition: str, arguments: JsonObject) -> str | None:
+    if getattr(tool, condition) is None:
+        return None
     return next(map(explain, _validator(tool, condition).iter_errors(arguments)), None)
 
 

@@ -83,7 +83,7 @@ class Lifecycle:
         if isinstance(admitted, Refused):
             raise admitted.refusal
         hold = self._admitted[admitted.id].hold
-        token = _enclosing.set(_enclosing.get() + ((hold,) if hold else ()))
+        token = _enclosing.set((*_enclosing.get(), *filter(None, [hold])))
         outcome: JsonObject | BaseException
         try:
             outcome = await dispatch(admitted)  # Once, and never again. The floor lies beneath it.

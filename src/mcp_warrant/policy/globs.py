@@ -10,8 +10,8 @@ from pathlib import Path
 from mcp_warrant.policy.matching import RegexSet, nfc, quoted, utf8
 from mcp_warrant.system.filenames import IGNORE_CASE
 
-# HushSpec's globs have no escape. No path holds a NUL, so one marks the character after it as literal.
 _PATHS_CACHED, _CACHED_BYTES = 64, 4096
+# HushSpec's globs have no escape. No path holds a NUL, so one marks the character after it as literal.
 _ESCAPE = "\0"
 _TOKEN = re.compile(r"\0.|(?<![^/])\*\*/|\*\*|[*?]|[^*?\0]+", re.DOTALL)
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
