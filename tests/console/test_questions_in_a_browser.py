@@ -8,11 +8,13 @@ from support.browsing import (
     SCRIPT,
     button,
     card_of,
+    enter,
     fits,
     is_whole,
     on_both_databases,
     opened,
     press,
+    ready,
     search,
     visit,
 )
@@ -39,11 +41,22 @@ def overwrite(world, name, content="new\n"):
     return world.model.call("write_file", path=str(file), content=content)
 
 
-def double_click(page, target, pause):
-    """With a pause, as by a slow hand, the browser counts two single clicks."""
+def point_at(target):
     target.hover()
     box = target.bounding_box()
-    place = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
+def give_two_grants(world, page):
+    for name in ("one", "two"):
+        card = card_of(page, overwrite(world, f"{name}/a.txt"))
+        press(card, "Approve and grant")
+        expect(card.locator(".ending")).to_have_text("approved")
+
+
+def double_click(page, target, pause):
+    """With a pause, as by a slow hand, the browser counts two single clicks."""
+    place = point_at(ready(target))
     if pause is None:
         page.mouse.dblclick(*place)
         return
@@ -238,16 +251,32 @@ def test_a_grant_takes_a_relative_folder_that_covers_the_call(world, page):
 
 
 def test_a_double_click_on_revoke_ends_one_grant_and_the_page_follows_the_other(world, page):
-    for name in ("one", "two"):
-        card = card_of(page, overwrite(world, f"{name}/a.txt"))
-        press(card, "Approve and grant")
-        expect(card.locator(".ending")).to_have_text("approved")
+    give_two_grants(world, page)
     visit(page, "Grants")
     double_click(page, button(page, "Revoke").first, 400)
     expect(page.locator(".grants li")).to_have_count(1)
     page.mouse.move(0, 0)
     assert world.project.cli("revoke", page.locator("[name=id]").input_value()).returncode == 0
     expect(page.get_by_text("No grant stands")).to_be_visible()
+
+
+def test_a_double_click_before_the_script_has_loaded_ends_one_grant(world, page, browser):
+    give_two_grants(world, page)
+    with browser.new_context() as context:
+        early = context.new_page()
+        early.route("**/live.js", lambda route: route.abort(), times=1)
+        enter(early, world.link, "grants")
+        place = point_at(button(early, "Revoke").first)
+        # The page's clock stands still, so that the second click is a prompt one on a busy machine too.
+        send = context.new_cdp_session(early).send
+        send("Animation.enable")
+        send("Animation.setPlaybackRate", {"playbackRate": 0})
+        with early.expect_event("load"):
+            early.mouse.click(*place)
+        early.mouse.click(*place)
+        assert early.locator("[aria-busy]").count() == 0
+        assert early.locator(".grants li").count() == 1
+    assert len(re.findall("write_file", world.project.cli("grants").stdout)) == 1
 
 
 def test_a_question_has_a_link_that_outlasts_it(world, page):

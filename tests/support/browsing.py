@@ -23,8 +23,15 @@ def button(within, name):
     return within.get_by_role("button", name=name, exact=True)
 
 
+def ready(target):
+    """A page shows before its script runs, and until then its forms work as they do without scripts."""
+    target.wait_for()
+    target.page.wait_for_load_state()
+    return target
+
+
 def press(within, name):
-    button(within, name).click()
+    ready(button(within, name)).click()
 
 
 def enter(page, link, path):
