@@ -40,6 +40,24 @@ def test_a_command_has_its_own_tmp_and_loopback_but_not_what_lies_beside_the_pro
         assert not client.questions
 
 
+def test_a_command_that_a_mount_stops_is_told_why(project):
+    commit(project.root, "notes.txt")
+    project.configure({"sh": SHELL, "bare": SHELL | {"sandbox": False, "prefix": "bare_"}}, **BY_RISK)
+    settings = (project.root / ".git/config").read_text()
+    with project.connect(answer=YES) as client:
+        stopped = client.call("run_command", command="git config user.name other")
+        assert (stopped["isError"], "resource busy" in text(stopped)) == (True, True)
+        assert text(stopped).endswith("If the task needs that, ask the user to do it by hand.")
+        for tool, line in (
+            ("run_command", "echo Read-only file system"),
+            ("run_command", "false"),
+            ("bare_run_command", "echo Read-only file system; false"),
+        ):
+            result = client.call(tool, command=line)
+            assert (code(result), "mcp-warrant" in text(result)) == (None, False), line
+    assert (project.root / ".git/config").read_text() == settings
+
+
 def test_the_git_server_works_on_a_repository_of_which_the_project_is_a_subfolder(project):
     top = project.root
     project.write("app/main.py", "")

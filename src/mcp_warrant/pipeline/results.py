@@ -1,10 +1,24 @@
-"""The tool results that the host itself gives."""
+"""The tool results and notices that the host itself gives."""
+
+import errno
+import os
 
 from mcp_warrant.core import strict_json
 from mcp_warrant.core.refusal import Refusal
 from mcp_warrant.core.strict_json import JsonObject
 
 REFUSAL_KEY = "warrant/refusal"
+_MOUNT_ERRORS = tuple(map(os.strerror, (errno.EBUSY, errno.EROFS)))
+
+
+def mount_notice(failure: str, way: str) -> str | None:
+    """For a sandboxed call that failed. The kernel's words for a change that a mount stopped name no rule."""
+    if not any(error in failure for error in _MOUNT_ERRORS):
+        return None
+    return (
+        "mcp-warrant: its sandbox keeps .git/config, secrets, protected files and all outside the project from change. "
+        f"If the task needs that, {way}."
+    )
 
 
 def refusal_meta(refusal: Refusal) -> JsonObject:

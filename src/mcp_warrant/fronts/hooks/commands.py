@@ -1,7 +1,6 @@
 """Running an admitted command for `exec`: confined or in place, with its output scrubbed, to its recorded end."""
 
 import asyncio
-import errno
 import os
 import shutil
 import signal
@@ -20,16 +19,13 @@ from mcp_warrant.fronts.hooks.connection import Connection
 from mcp_warrant.fronts.hooks.output import OutputFilter
 from mcp_warrant.pipeline.pipeline import Pipeline
 from mcp_warrant.pipeline.ports import Admitted, Command
+from mcp_warrant.pipeline.results import mount_notice
 from mcp_warrant.sandbox.commands import CommandSandbox
 
 BACKGROUND_SECONDS = 60
 """How long a call stays open once its client has put it in the background. The command itself runs on."""
 _LONGEST_PATH = 4096
-_STOPPED_BY_A_MOUNT = tuple(map(os.strerror, (errno.EBUSY, errno.EROFS)))
-_WAY_OUTSIDE = (
-    "mcp-warrant: its sandbox keeps .git/config, secrets, protected files and all outside the project from change. If "
-    "the task needs that, `mcp-warrant exec --outside -- COMMAND` asks the user."
-)
+_WAY_OUTSIDE = "`mcp-warrant exec --outside -- COMMAND` asks the user"
 
 
 class Execution:
@@ -51,8 +47,8 @@ class Execution:
             notes = [*map(str, stopped), await self._finish(admitted, running)]
             self.recorded = True
             status = await running
-            if sandbox and status and any(error in self._output for error in _STOPPED_BY_A_MOUNT):
-                notes.append(_WAY_OUTSIDE)
+            if sandbox and status and (notice := mount_notice(self._output, _WAY_OUTSIDE)):
+                notes.append(notice)
         finally:
             for task in (running, backgrounded):
                 task.cancel()

@@ -139,7 +139,7 @@ class Relay(Backend):
             except NoAnswer as failure:
                 raise refusal_for(failure, upstream, may_have_effect=True) from None
         self._directory.note_links(upstream, result, relayed.request)
-        return with_stopped(result, tool, stopped)
+        return with_stopped(result, admitted, stopped)
 
     async def _list(self, request: ClientRequest) -> JsonObject:
         await self.pipeline.require_running()

@@ -1,13 +1,14 @@
-"""Telling a caller of the connections that a sandbox stopped during its request."""
+"""Telling a caller of the connections and changes that a sandbox stopped during its request."""
 
 import re
 from collections.abc import Sequence
 
-from mcp_warrant.core.call import Tool
 from mcp_warrant.core.effects import EffectKind
 from mcp_warrant.core.errors import UpstreamError, WarrantError
 from mcp_warrant.core.refusal import Code, Refusal
 from mcp_warrant.core.strict_json import JsonObject
+from mcp_warrant.pipeline.ports import Admitted
+from mcp_warrant.pipeline.results import mount_notice
 from mcp_warrant.protocol.wire import eras
 from mcp_warrant.protocol.wire.messages import RpcError
 
@@ -21,17 +22,20 @@ def failure_of(error: RpcError, stopped: Sequence[Refusal]) -> WarrantError:
     return _refusal(stopped, said) if _is_cause(stopped, said) else UpstreamError(error.error)
 
 
-def with_stopped(result: JsonObject, tool: Tool, stopped: Sequence[Refusal]) -> JsonObject:
-    """A call that failed for it is refused, unless it is a command, which has run and whose output counts."""
-    if not stopped:
+def with_stopped(result: JsonObject, admitted: Admitted, stopped: Sequence[Refusal]) -> JsonObject:
+    """A call that failed for a connection is refused, unless it is a command, which has run and whose output counts."""
+    if not admitted.facts.sandboxed:
         return result
     content = result["content"] if isinstance(result.get("content"), list) else []
-    if result.get("isError") and all(effect.kind != EffectKind.SHELL_COMMAND for effect in tool.effects):
+    notices = [f"Part of this call was stopped. {_refusal(stopped)}"] if stopped else []
+    if result.get("isError"):
         said = "\n".join(str(block.get("text", "")) for block in content if isinstance(block, dict))
-        if _is_cause(stopped, said):
+        is_command = any(effect.kind == EffectKind.SHELL_COMMAND for effect in admitted.call.tool.effects)
+        if not is_command and _is_cause(stopped, said):
             raise _refusal(stopped, said)
-    note = eras.text_block(f"Part of this call was stopped. {_refusal(stopped)}")
-    return {**result, "content": [*content, note]}
+        if notice := mount_notice(said, "ask the user to do it by hand"):
+            notices.append(notice)
+    return {**result, "content": [*content, *map(eras.text_block, notices)]} if notices else result
 
 
 def _is_cause(stopped: Sequence[Refusal], error: str) -> bool:
