@@ -1,6 +1,9 @@
 """A change to the policy, the config or the lock that lands during a call waits for a person."""
 
+import errno
 import json
+from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from support.project import wait_until
@@ -59,6 +62,36 @@ def test_what_the_person_saves_during_a_call_holds_but_only_then(watch, file):
     assert (read_text(file), watch.end()) == ("allowed", [])
     file.write_text("strict")
     assert during_a_call(watch, file, lambda: file.write_text("allowed")) == [str(file)]
+
+
+@pytest.mark.parametrize("written", ["anything", "strict"], ids=["new", "as before the call"])
+def test_a_call_cannot_take_back_what_the_person_saved_while_it_ran(watch, file, written):
+    watch.begin([file])
+    save(file, b"stricter")
+    file.write_text(written)
+    assert read_text(file) == "stricter"
+    assert (watch.end(), read_text(file)) == ([str(file)], "stricter")
+
+
+def test_an_old_hold_does_not_outlast_a_review(watch, file):
+    during_a_call(watch, file, lambda: file.write_text("mine"))
+    accept(file, b"mine")
+    watch.begin([file])
+    save(file, b"stricter")
+    file.write_text("mine")
+    assert read_text(file) == "stricter"
+    assert (watch.end(), read_text(file)) == ([str(file)], "stricter")
+
+
+def test_an_outdated_record_that_cannot_be_removed_does_not_count(watch, file, monkeypatch):
+    during_a_call(watch, file, lambda: file.write_text("loose"))
+    accept(file, b"loose")
+    file.write_text("strict")
+    with monkeypatch.context() as read_only:
+        read_only.setattr(Path, "unlink", Mock(side_effect=OSError(errno.EROFS, "read-only")))
+        watch.begin([file])
+    assert (read_text(file), watch.end()) == ("strict", [])
+    assert during_a_call(watch, file, lambda: file.write_text("loose")) == [str(file)]
 
 
 @pytest.mark.parametrize("killed", [False, True])

@@ -49,6 +49,8 @@ Versions: TypeAlias = Mapping[str, Version]
 
 _watching: list["CallWatch"] = []
 """This process's own, which count also where the records can't be written."""
+_outdated: dict[str, Version] = {}
+"""The records that this process could not remove."""
 
 
 def records_folder() -> Path:
@@ -149,8 +151,7 @@ class CallWatch:
             version = _in_force(path, content)
             if version is None:  # A person has edited it since, so what was recorded is out of date.
                 self.held.pop(path, None)
-                with suppress(OSError):
-                    _record_file(path).unlink()
+                _forget(path)
             before[path] = Version(_digest(content), version.accepted if version else _decoded(content))
         if before != self.before:
             self.before = before
@@ -183,11 +184,15 @@ class CallWatch:
 
 
 def _in_force(path: str, content: bytes | None) -> Version | None:
-    """Running calls are read first: one that ends meanwhile has by then recorded what landed."""
+    """None if this content is a person's own edit. A record goes first, since a person may accept one during a call."""
     digest = _digest(content)
-    running = [each[path] for each in _running() if path in each and each[path].digest != digest]
-    recorded = (_recorded(path), *(watch.held.get(path) for watch in _watching))
-    return next((each for each in recorded if each and each.digest == digest), running[0] if running else None)
+    # Running calls are read first: one that ends meanwhile has by then recorded what landed.
+    running = [each[path] for each in _running() if path in each]
+    recorded = _recorded(path)
+    known = (recorded, *(watch.held.get(path) for watch in _watching))
+    held = [each for each in known if each and each.digest == digest]
+    held += [each for each in running if (recorded or each).digest != digest]
+    return (recorded or held[0]) if held else None
 
 
 def _running() -> Iterator[Versions]:
@@ -214,13 +219,12 @@ def _settle_ended(file: Path) -> None:
 
 
 def _landed(before: Versions) -> dict[str, Version]:
-    now = {path: Version(_digest(_content(path)), version.accepted) for path, version in before.items()}
-    changed = {path: version for path, version in now.items() if version != before[path]}
-    return {
-        path: version
-        for path, version in changed.items()
-        if version.digest not in (_digest(_encoded(version.accepted)), (known := _recorded(path)) and known.digest)
-    }
+    landed = {}
+    for path, version in before.items():
+        latest, digest = _recorded(path) or version, _digest(_content(path))
+        if digest not in (latest.digest, _digest(_encoded(latest.accepted))):
+            landed[path] = Version(digest, latest.accepted)
+    return landed
 
 
 def _versions_if_running(file: Path) -> Versions:
@@ -237,7 +241,16 @@ def _record(path: str, version: Version) -> None:
 
 def _recorded(path: str) -> Version | None:
     file = _record_file(path)
-    return Version(*_parsed(file.read_bytes(), file)["held"]) if os.path.exists(file) else None
+    version = Version(*_parsed(file.read_bytes(), file)["held"]) if os.path.exists(file) else None
+    return None if version == _outdated.get(path) else version
+
+
+def _forget(path: str) -> None:
+    try:
+        _record_file(path).unlink(missing_ok=True)
+    except OSError:
+        if version := _recorded(path):
+            _outdated[path] = version
 
 
 def _record_file(path: str) -> Path:
