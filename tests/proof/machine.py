@@ -1,16 +1,19 @@
-"""Random histories of warrants, questions, hooks, halts, policy edits, rewinds and restarts, on a real host.
+"""Random histories of warrants, questions, hooks, halts, edits, reviews, rewinds and restarts, on a real host.
 
 PYTHONPATH=tests python -m proof.machine --runs 500 --seed 1
 """
 
 import argparse
 import asyncio
+import json
 import logging
+import os
 import re
 import tempfile
 from collections import Counter
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
+from unittest.mock import patch
 
 from hypothesis import HealthCheck, seed, settings
 from hypothesis import strategies as st
@@ -22,12 +25,13 @@ from hypothesis.stateful import (
     rule,
     run_state_machine_as_test,
 )
-from proof.model import BLOCKS_NOTES, BROKEN, LIFETIME, TTL, Model, Write
+from proof.model import BLOCKS_NOTES, BROKEN, LIFETIME, TTL, Model, Policy, Write
 from support.bench import Bench, Person
 from support.project import Project
 from support.raw_client import code, refusal
 from support.workspace import picture
 
+from mcp_warrant.approvals.operator import OutOfDate
 from mcp_warrant.config.loading import parse_config
 from mcp_warrant.core.call import Principal
 from mcp_warrant.fronts.hooks.floor import Floor
@@ -36,15 +40,18 @@ from mcp_warrant.pipeline.catalogs import LocalCatalog
 from mcp_warrant.pipeline.pipeline import Pipeline
 from mcp_warrant.pipeline.ports import Answer
 from mcp_warrant.store.verification import verify_store
+from mcp_warrant.system.held_files import accept
 from mcp_warrant.undo.plan import Options
 from mcp_warrant.undo.rewinding import Rewinder
 
 TOOL_ACCESS = {"open": {}, "edited": {"block": ["shell"]}, BLOCKS_NOTES: {"block": ["note", "browse"]}, BROKEN: []}
 ALTERATIONS = {"text": "altered", "op": "note", "principal": "thief"}
+PERSONS_FILES = ("policy.yaml", "notes.txt")
 HOOK_ENDINGS = {"reported": "ok", "dropped": "error", "written but not reported": "unknown"}
 
 writes = st.builds(Write, st.sampled_from(["store", "store", "note"]), st.sampled_from("ab"), st.just("kit"))
 answers = st.sampled_from([None, Answer.NO, Answer.NONE, Answer.YES])
+seldom = st.sampled_from([False, False, False, True])
 ages = st.integers(0, 3)
 
 
@@ -55,6 +62,11 @@ class Machine(RuleBasedStateMachine):
         self.runner, self.scratch, self.host = asyncio.Runner(), tempfile.TemporaryDirectory(), AsyncExitStack()
         self.hooks = AsyncExitStack()
         self.bench = Bench(Project(self.scratch.name))
+        self.user_state = patch.dict(os.environ, XDG_STATE_HOME=f"{self.scratch.name}/user")
+        self.user_state.start()
+        self.written_policy, self.held_edits, self.file_edits = self.model.policy, 0, 0
+        self.bench.project.write_policy = self._write_policy
+        self.bench.project.write("notes.txt", "0")
         self.texts, self.question_ids = {}, {}
         self.files_before = {}
         """By the id of each call that ran, and the entry of each rewind."""
@@ -71,6 +83,7 @@ class Machine(RuleBasedStateMachine):
             report = self.runner.run(verify_store(self.bench.store))
             intents, outcomes = (self.runner.run(self.bench.journal(event)) for event in ("intent", "outcome"))
             self.runner.run(self.host.aclose())
+        self.user_state.stop()
         assert report.ok, report.problem
         assert [(entry["tool"], entry["arguments"]) for entry in intents if entry["server"] == "srv"] == self.bench.ran
         hook_outcomes = [entry["outcome"] for entry in outcomes if entry["server"] != "srv"]
@@ -93,9 +106,9 @@ class Machine(RuleBasedStateMachine):
         self._execute(self.model.warrants[-1], answer)
 
     @precondition(lambda self: self.model.usable())
-    @rule(age=ages, answer=answers)
-    def execute(self, age, answer):
-        self._execute(_aged(self.model.usable(), age), answer)
+    @rule(age=ages, answer=answers, edits_meanwhile=seldom)
+    def execute(self, age, answer, edits_meanwhile):
+        self._execute(_aged(self.model.usable(), age), answer, edits_meanwhile)
 
     @precondition(lambda self: self.model.usable())
     @rule(age=ages, field=st.sampled_from(sorted(ALTERATIONS)))
@@ -109,10 +122,18 @@ class Machine(RuleBasedStateMachine):
     @precondition(lambda self: self.model.pending())
     @rule(yes=st.booleans(), age=ages)
     def operator_answers(self, yes, age):
-        subject = _aged(self.model.pending(), age)
-        self.runner.run(self.bench.operator.answer(self.question_ids[subject], yes, "terminal", "pat"))
-        self.model.answer(subject, yes)
-        self.tally["operator's answers"] += 1
+        subject, taken = _aged(self.model.pending(), age), False
+        with suppress(OutOfDate):
+            self.runner.run(self.bench.operator.answer(self.question_ids[subject], yes, "terminal", "pat"))
+            taken = True
+        assert taken == self.model.answer(subject, yes)
+        self.tally["operator's answers" if taken else "operator's yeses out of date"] += 1
+
+    @precondition(lambda self: self.model.questions)
+    @rule()
+    def edit_file(self):
+        self._edit_file()
+        self.model.edit_file()
 
     @rule(seconds=st.sampled_from([1, TTL // 2, TTL - 1, TTL, LIFETIME - 1, LIFETIME]))
     def wait(self, seconds):
@@ -124,12 +145,22 @@ class Machine(RuleBasedStateMachine):
         self.runner.run(self.bench.operator.halt("pat") if halt else self.bench.operator.resume("pat"))
         self.model.set_halted(halt)
 
-    @precondition(lambda self: not self.hooked)  # An edit during a call is held for review, which the model lacks.
-    @rule(policy=st.sampled_from(["open", "open", *TOOL_ACCESS]))
-    def edit_policy(self, policy):
-        self.model.policy = policy
-        self.bench.project.rules["tool_access"] = TOOL_ACCESS[policy]
-        self.bench.project.write_policy()
+    @rule(rules=st.sampled_from(["open", "open", *TOOL_ACCESS]))
+    def edit_policy(self, rules):
+        """Between calls an edit may bring an earlier policy back. During a call it always makes a new one."""
+        self.held_edits += bool(self.hooked)
+        self.written_policy = Policy(rules, self.held_edits if self.hooked else 0)
+        self._write_policy()
+        self.model.edit_policy(self.written_policy, during_a_call=bool(self.hooked))
+        self.tally["policy edits held" if self.hooked else "policy edits"] += 1
+
+    @precondition(lambda self: self.model.held)
+    @rule()
+    def review(self):
+        file = self.bench.root / "policy.yaml"
+        accept(file, file.read_bytes())
+        self.model.review()
+        self.tally["reviews"] += 1
 
     @precondition(lambda self: not self.hooked)
     @rule()
@@ -172,7 +203,8 @@ class Machine(RuleBasedStateMachine):
         self.hook_outcomes += ["unknown"] * bool(self.hooked)
         self.hooked = None
         self.runner.run(self.host.aclose())
-        self.edit_policy("open" if self.model.policy == BROKEN else self.model.policy)
+        if self.model.policy.rules == BROKEN:
+            self.edit_policy("open")
         host = self.bench.open(on_disk=True, rules={"by_risk": True}, two_step=True, warrant_ttl=TTL, lifetime=LIFETIME)
         self.runner.run(self.host.enter_async_context(host))
         self.front = self.runner.run(self._open_hooks())
@@ -181,16 +213,26 @@ class Machine(RuleBasedStateMachine):
     @invariant()
     def agrees_with_the_model(self):
         assert self.bench.ran == [(write.op, self._arguments(write)) for write in self.model.ran]
+        assert (self.bench.root / "notes.txt").read_text() == str(self.model.file_edits)
         pending = {approval.id for approval in self.runner.run(self.bench.operator.pending())}
         assert pending == {self.question_ids[subject] for subject in self.model.pending()}
         self.tally["steps"] += 1
 
     async def _write(self, admitted):
-        """`note` writes a file that only a checkpoint sees. `store` leaves its own, or questions would go stale."""
+        """`note` writes a file that only a checkpoint sees. `store` leaves its own to the person."""
         self.files_before[admitted.id], text = self._files(), admitted.call.arguments()["text"]
         if admitted.call.tool.name == "note":
             self.bench.project.write(f"notes/{text}", admitted.id)
         return {"content": []}
+
+    def _edit_file(self):
+        self.file_edits += 1
+        self.bench.project.write("notes.txt", str(self.file_edits))
+
+    def _write_policy(self):
+        project, policy = self.bench.project, self.written_policy
+        text = json.dumps({"hushspec": "1.0.0", "rules": project.rules | {"tool_access": TOOL_ACCESS[policy.rules]}})
+        project.write("policy.yaml", text + "\n" * policy.blank_lines)
 
     async def _open_hooks(self):
         """On the same store and files, as a resident process is."""
@@ -207,13 +249,14 @@ class Machine(RuleBasedStateMachine):
         return self.runner.run(self.front.handle(self.front.read("claude-code", payload)))
 
     def _files(self):
-        """The policy is the person's, and the model sees whether a rewind leaves it alone."""
-        return {name: state for name, state in picture(self.bench.root).items() if name != "policy.yaml"}
+        """But for the person's own, of which the model sees whether a rewind leaves them alone."""
+        return {name: state for name, state in picture(self.bench.root).items() if name not in PERSONS_FILES}
 
-    def _execute(self, warrant, answer, **alteration):
+    def _execute(self, warrant, answer, edits_meanwhile=False, **alteration):
         write = replace(warrant.write, **alteration)
-        result = self._call("execute_write", write, answer and Person(answer), warrant=self.texts[warrant])
-        assert code(result) == self.model.execute(warrant, write, answer, code(result))
+        person = answer and Person(answer, self._edit_file if edits_meanwhile else None)
+        result = self._call("execute_write", write, person, warrant=self.texts[warrant])
+        assert code(result) == self.model.execute(warrant, write, answer, edits_meanwhile, code(result))
         if question_id := refusal(result).get("approval_id"):
             self.question_ids[write, self.model.policy] = question_id
         self.tally[f"execute: {code(result) or 'ran'}"] += 1
