@@ -200,5 +200,5 @@ async def _versions(console: Console) -> dict[str, str]:
             "grants": [grant.id for grant in transaction.grants(now)],
         }
 
-    shown = await console.store.transact(read) | {"definitions": list(map(str, console.config_stamps()))}
+    shown = await console.store.transact(read) | {"definitions": list(map(str, console.config_stamps().values()))}
     return {region: strict_json.digest(state)[:16] for region, state in shown.items()}

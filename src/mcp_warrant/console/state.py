@@ -15,7 +15,7 @@ from mcp_warrant.core.errors import ConfigError, WarrantError
 from mcp_warrant.secrecy.scrubber import Scrubber
 from mcp_warrant.store.store import Store
 from mcp_warrant.store.verification import Report, verify_store
-from mcp_warrant.system.changes import Stamp
+from mcp_warrant.system.changes import Stamps, stamps_of
 from mcp_warrant.undo.diffs import FileDiff, file_diffs
 
 
@@ -47,8 +47,8 @@ class Console:
             with suppress(ConfigError, OSError):  # A halt has to work whatever state the config is in.
                 self._adopt(self.config.reloaded())
 
-    def config_stamps(self) -> list[Stamp | None]:
-        return [Stamp.of(str(file), follow=True) for file in (self.config.file, self.config.lock_file)]
+    def config_stamps(self) -> Stamps:
+        return stamps_of([str(self.config.file), str(self.config.lock_file)])
 
     def _adopt(self, config: Config) -> None:
         self.config, self.operator = config, build.operator(config, self.store, self._scrubber)

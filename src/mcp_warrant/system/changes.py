@@ -43,9 +43,13 @@ class Stamp(NamedTuple):
     @classmethod
     def of(cls, path: str, *, follow: bool = False) -> "Stamp | None":
         try:
-            return cls._make(_STAMP_FIELDS(os.stat(path, follow_symlinks=follow)))
+            return cls.of_status(os.stat(path, follow_symlinks=follow))
         except OSError:
             return None
+
+    @classmethod
+    def of_status(cls, status: os.stat_result) -> "Stamp":
+        return cls._make(_STAMP_FIELDS(status))
 
     @property
     def is_folder(self) -> bool:

@@ -171,7 +171,7 @@ class Baseline:
             yield Change(path, before or None, after or None)
 
     def _look(self, disk: Disk, path: str, status: os.stat_result, old: _Row | None, is_root: bool) -> _Row:
-        stamp = Stamp(status.st_dev, status.st_ino, status.st_mode, status.st_nlink, status.st_size, status.st_ctime_ns)
+        stamp = Stamp.of_status(status)
         if stamp.is_folder:
             if not is_root and self._is_left_out(path):
                 return _Row(Node.left_out(status), stamp=_key(stamp, left_out=True))
