@@ -24,7 +24,7 @@ def failure_of(error: RpcError, stopped: Sequence[Refusal]) -> WarrantError:
 
 def with_stopped(result: JsonObject, admitted: Admitted, stopped: Sequence[Refusal]) -> JsonObject:
     """A call that failed for a connection is refused, unless it is a command, which has run and whose output counts."""
-    if not admitted.facts.sandboxed:
+    if not (stopped or admitted.facts.sandboxed):
         return result
     content = result["content"] if isinstance(result.get("content"), list) else []
     notices = [f"Part of this call was stopped. {_refusal(stopped)}"] if stopped else []
