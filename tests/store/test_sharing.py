@@ -154,6 +154,20 @@ async def test_writes_in_flight_share_a_flush_and_none_returns_before_it(tmp_pat
         assert flushed == [64]
 
 
+async def test_works_that_come_together_share_a_commit_and_keep_their_order(tmp_path, monkeypatch):
+    place, committed, commit = Place(tmp_path), [], sqlite.SqliteFile.commit
+
+    def counting_commit(database, durable=False):
+        commit(database, durable)
+        committed.append(place.sql("SELECT count(*) FROM journal")[0][0])
+
+    async with place.open() as store, folder_lock(tmp_path):
+        monkeypatch.setattr(sqlite.SqliteFile, "commit", counting_commit)
+        numbers = await asyncio.gather(*(append(store) for _ in range(40)))
+        assert numbers == [[seq] for seq in range(1, 41)]
+        assert set(committed) - {0, 1} == {40}
+
+
 async def test_a_slow_disk_does_not_hold_up_the_event_loop(tmp_path, monkeypatch):
     loop, served = asyncio.get_running_loop(), []
 

@@ -187,6 +187,7 @@ class SqliteFile(Sqlite):
     def _prepare(self) -> None:
         self.run("PRAGMA journal_mode = WAL")
         self.run("PRAGMA synchronous = NORMAL")
+        self.run("PRAGMA temp_store = MEMORY")  # or a batch's savepoints would spill pages into a temporary file
         self.run("PRAGMA checkpoint_fullfsync = ON")
         self.run("PRAGMA wal_autocheckpoint = 10000")
         self.run("PRAGMA journal_size_limit = 16777216")  # the log grows during a long read; shrink it afterwards

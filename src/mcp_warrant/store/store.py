@@ -1,4 +1,4 @@
-"""Runs transactions, with group commit for those that have to be flushed or cross a network.
+"""Runs transactions, with group commit for those that have to be flushed, cross a network or come together.
 
 SQLite's statements run on the event loop, since they take less time than waking a thread. Its flushes, and all of
 PostgreSQL's traffic, run in a thread.
@@ -64,7 +64,7 @@ class Store:
         self._delay: asyncio.TimerHandle | None = None
         self._background: set[asyncio.Task[None]] = set()
         self._drainer: asyncio.Task[None] | None = None
-        self._closed = self._stuck = False
+        self._closed = self._stuck = self._turn_is_taken = False
 
     async def transact(self, work: Callable[[Transaction], T], *, durable: bool = False) -> T:
         """Run `work` atomically, and with `durable` return only once it is on disk.
@@ -75,7 +75,7 @@ class Store:
         if self._closed:
             raise Unavailable("the store is closed")
         job = Job(work, durable)
-        if durable or not self._run_inline(job) or isinstance(job.error, Contended):
+        if durable or not (self._is_first_of_turn() and self._run_inline(job)) or isinstance(job.error, Contended):
             await self._wait_for(job)
         self._stuck = isinstance(job.error, Contended)
         if isinstance(job.error, StoreFailure | Contended):
@@ -127,6 +127,17 @@ class Store:
         closing_database = self._thread.run(self._database.close)
         self._thread.close()
         await closing_database
+
+    def _is_first_of_turn(self) -> bool:
+        """Of the works that come in one turn of the loop, only the first commits by itself. The rest are one batch."""
+        if self._turn_is_taken:
+            return False
+        self._turn_is_taken = True
+        self._loop.call_soon(self._end_turn)
+        return True
+
+    def _end_turn(self) -> None:
+        self._turn_is_taken = False
 
     def _run_inline(self, *jobs: Job) -> bool:
         """Run them now, after the deferred work. False if that would block the loop or jump the queue."""
