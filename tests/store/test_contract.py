@@ -86,6 +86,20 @@ async def test_a_failing_work_is_rolled_back_alone(store):
     assert (await verify_store(store)).ok
 
 
+async def test_neither_a_resume_nor_an_entry_outlives_a_failure_of_the_database(store):
+    def resume_and_fail(transaction):
+        transaction.set_halted(False, store.clock())
+        transaction.append(entry())
+        transaction.database.rows("SELECT 1 FROM no_such_table")
+
+    await store.transact(lambda transaction: transaction.set_halted(True, store.clock()))
+    with pytest.raises(Refusal, match="journal_unavailable"):
+        await store.transact(resume_and_fail)
+    assert await store.transact(Transaction.halted)
+    await append(store)
+    assert (await verify_store(store)).entries == 1
+
+
 async def test_a_cancelled_admission_completes_and_is_accounted_for(store):
     task = asyncio.create_task(admit(store, "c"))
     await asyncio.sleep(0)

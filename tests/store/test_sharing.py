@@ -77,6 +77,13 @@ async def test_a_halt_is_seen_by_the_next_transaction_of_every_writer(place):
             assert [await store.transact(Transaction.halted) for store in others] == [halted] * 2
 
 
+async def test_writers_that_take_turns_each_append_after_the_last_entry(place):
+    async with three_stores(place) as stores:
+        for store in [*stores, *stores, *reversed(stores)]:
+            await append(store)
+        assert (await verify_store(stores[0])).entries == 9
+
+
 async def test_an_intent_is_left_alone_until_its_process_is_killed(place):
     argv = [sys.executable, "-c", ADMIT_AND_WAIT, place.folder, place.url or ""]
     writer = await asyncio.create_subprocess_exec(*argv, stdout=asyncio.subprocess.PIPE)

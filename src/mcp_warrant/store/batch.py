@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from mcp_warrant.store.database import Contended, Database, StoreFailure
+from mcp_warrant.store.database import Contended, Database, Memo, StoreFailure
 from mcp_warrant.store.transaction import Transaction
 
 LARGEST_BATCH = 64
@@ -28,13 +28,15 @@ def run_batch(database: Database, new_transaction: Callable[[], Transaction], jo
     committed = False
     try:
         database.begin({lock for job in jobs for lock in job.locks}, len(jobs))
+        if not database.is_as_left():
+            database.memo = Memo()
         transaction, durable = new_transaction(), False
         for job in jobs:
             if _run_job(job, transaction, alone=len(jobs) == 1):
                 # An outcome that a server's crash lost would leave the intent of a live writer open for good.
                 durable |= job.durable or (database.remote and transaction.closed_intent)
             else:
-                transaction = new_transaction()  # the old one remembers what was rolled back
+                database.memo, transaction = Memo(), new_transaction()  # the old ones remember what was rolled back
         if jobs[0].error is None or len(jobs) > 1:
             database.commit(durable)
             committed = True
@@ -43,6 +45,7 @@ def run_batch(database: Database, new_transaction: Callable[[], Transaction], jo
             job.error = error if isinstance(error, Contended) else StoreFailure(error)
     finally:
         if not committed:
+            database.memo = Memo()
             database.rollback()
 
 

@@ -2,10 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, ClassVar, TypeAlias
 
 from mcp_warrant.core import strict_json
+from mcp_warrant.core.chain import Head
 
 Value: TypeAlias = str | int | float | None
 Row: TypeAlias = tuple[Any, ...]
@@ -41,6 +43,15 @@ def as_key(text: str | None) -> str | None:
     return text.encode("unicode_escape").decode()
 
 
+@dataclass(slots=True)
+class Memo:
+    """What nearly every work reads. It holds until a rollback, or a commit by another connection."""
+
+    status: tuple[bool, float] | None = None
+    """The halt, and the latest time seen."""
+    own_head: Head | None = None
+
+
 class Database(ABC):
     """One connection, used by one thread at a time. Every method may raise StoreFailure."""
 
@@ -49,10 +60,16 @@ class Database(ABC):
     skip_locked: ClassVar[str]
     """Ends a SELECT that picks rows to change, so that it never waits for another transaction."""
     schema_words: ClassVar[Mapping[str, str]]
+    memo: Memo
+    """`run_batch` keeps it current."""
 
     @abstractmethod
     def begin(self, locks: Iterable[str] = (), works: int = 1) -> None:
         """Connect if need be, and start a transaction that holds `locks`."""
+
+    def is_as_left(self) -> bool:
+        """Ask once in each transaction. True only if nobody else has changed anything since the last one."""
+        return False
 
     @abstractmethod
     def commit(self, durable: bool = False) -> None: ...

@@ -62,12 +62,11 @@ class Journal:
 
     def __init__(self, database: Database, keys: Keys) -> None:
         self._database, self._keys = database, keys
-        self._own_head: Head | None = None
 
     def append(self, fields: JsonObject) -> int:
         chain = self._database.own_chain()
         try:
-            previous = self._own_head or self._head(chain)
+            previous = self._database.memo.own_head or self._head(chain)
         except Tampered as error:
             raise StoreFailure(error) from None
         seq = self._database.next_seq(previous.seq)
@@ -76,7 +75,7 @@ class Journal:
         line = without_warrants(written)
         head = Head(seq, link(previous, line))
         self._database.run(_INSERT, *self._row(fields if line == written else parse_line(line), line, head.hash))
-        self._own_head = head
+        self._database.memo.own_head = head
         return seq
 
     def _row(self, fields: JsonObject, line: str, digest: str) -> Row:

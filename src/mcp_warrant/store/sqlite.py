@@ -136,6 +136,7 @@ class SqliteFile(Sqlite):
         self._alive = FileLock(folder / "writers" / self._writer)
         self._announced, self._folded_at = False, 0
         self._inode, self._stamp, self._ready = file.stat().st_ino, (0, 0), False
+        self._left_at: tuple[object, ...] | None = None
 
     @classmethod
     def open(cls, folder: Path, key_id: str) -> "SqliteFile":
@@ -170,6 +171,11 @@ class SqliteFile(Sqlite):
         if not self._ready:
             self._prepare()
         super().begin()
+
+    def is_as_left(self) -> bool:
+        """SQLite counts for each connection the commits of others. A file that was overwritten has a new stamp."""
+        left_at, self._left_at = self._left_at, (self._connection, self._stamp, self.rows("PRAGMA data_version"))
+        return left_at == self._left_at
 
     def _require_intact(self, size: int) -> None:
         """Pages in the cache or the log would hide that the main file was overwritten, or that it is mended."""

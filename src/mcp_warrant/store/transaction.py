@@ -36,7 +36,6 @@ class Transaction:
     def __init__(self, database: Database, keys: Keys, clock: Callable[[], float]) -> None:
         self.database, self._clock = database, clock
         self.journal = Journal(database, keys)
-        self._status: tuple[bool, float] | None = None
         self.appended = self.closed_intent = False
         self.opened: list[str] = []
         """The calls whose intents the present work has opened."""
@@ -128,11 +127,12 @@ class Transaction:
     # The halt and the clock
 
     def _read_status(self) -> tuple[bool, float]:
-        """Read once for a batch, which begins after each of its works was handed in."""
-        if self._status is None:
+        """As of the batch's start, which comes after each of its works was handed in."""
+        memo = self.database.memo
+        if memo.status is None:
             rows = self.database.rows("SELECT halted <> 0, clock FROM status")
-            self._status = (bool(rows[0][0]), rows[0][1]) if rows else (True, 0)
-        return self._status
+            memo.status = (bool(rows[0][0]), rows[0][1]) if rows else (True, 0)
+        return memo.status
 
     def halted(self) -> bool:
         return self._read_status()[0]
@@ -147,7 +147,7 @@ class Transaction:
             self.database.run("UPDATE status SET halted = 1")
         else:
             self.database.run("INSERT INTO status VALUES (1, 0, ?) ON CONFLICT (id) DO UPDATE SET halted = 0", now)
-        self._status = None
+        self.database.memo.status = None
 
     def clock_went_back(self) -> bool:
         return self._read_status()[1] - self._clock() > CLOCK_SLACK
@@ -159,7 +159,7 @@ class Transaction:
         self.database.run("UPDATE status SET clock = ?", now)
         self.database.run("UPDATE warrants SET state = ? WHERE state = 'live'", WarrantState.EXPIRED.value)
         self.database.run("DELETE FROM uses WHERE time > ?", now)
-        self._status = None
+        self.database.memo.status = None
 
     def note_clock(self) -> None:
         """Remember the latest time seen, to the second, so that most transactions leave the row alone."""
@@ -167,7 +167,7 @@ class Transaction:
         if now >= latest + 1:
             behind = f"SELECT id FROM status WHERE clock < ? {self.database.skip_locked}"
             self.database.run(f"UPDATE status SET clock = ? WHERE id IN ({behind})", now, now)
-            self._status = halted, now
+            self.database.memo.status = halted, now
 
     def _require_steady_clock(self) -> None:
         if self.clock_went_back():
