@@ -1,12 +1,14 @@
 """After untrusted text, nothing irreversible leaves unasked. Every name and address here is made up."""
 
 import base64
+import weakref
 
 import pytest
 from support.bench import Person
 from support.postgres import postgres  # noqa: F401
 from support.project import STRING, definition
 from support.raw_client import NO, code, refusal
+from support.stage import eventually
 from support.stores import SHARED_KEY
 
 from mcp_warrant import Effect, Host
@@ -122,6 +124,21 @@ async def test_memory_is_bounded_and_an_evicted_conversation_is_not_clean(unopen
         assert 0 < sum(len(result.text) for results in held for result in results) <= 20_000
         assert held[-1] == []
         assert await asks(bench, *NOTE)
+
+
+async def test_results_are_let_go_of_though_no_question_ever_looks_at_them(unopened):
+    class Content(dict):
+        """A plain one can't be referred to weakly."""
+
+    async with unopened.open(**BY_RISK) as bench:
+        kept = bench.pipeline.parts.conversations
+        for word in ("first", "second"):
+            content = Content(text=word)
+            kept.remember(CallContext(), "srv/view", content)
+            held = weakref.finalize(content, lambda: None)
+            del content
+            await eventually(lambda held=held: not held.alive)
+        assert [result.text for result in kept.results(CallContext())()] == ["text\0first", "text\0second"]
 
 
 async def test_a_grant_covers_the_tool_but_no_caution_and_no_host(unopened):

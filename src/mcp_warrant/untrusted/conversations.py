@@ -36,6 +36,7 @@ _OVERHEAD = 1000
 """What a result counts for beside its text, so that the number of them is bounded too."""
 _MOST_TYPED_HOSTS = 100
 _RENEWAL_SECONDS = 60
+_BATCH_SECONDS = 0.02
 _UNTRUSTED, _HOST = "untrusted", "host "
 
 
@@ -65,6 +66,7 @@ class Conversations:
         self._memories: OrderedDict[tuple[str, str | None], _Memory] = OrderedDict()
         self._chars = 0
         self._unread: deque[tuple[CallContext, str | None, Json]] = deque()
+        self._catching_up: asyncio.TimerHandle | None = None
 
     def close(self) -> None:
         self._unread.clear()
@@ -104,10 +106,11 @@ class Conversations:
     def remember(self, context: CallContext, source: str | None, value: Json) -> None:
         """`source` names the tool that gave an untrusted value, and is None for a trusted one.
 
-        The value is read once the caller has it, since that takes time in proportion to its size.
+        Values are read later and in batches, so that calls do not wait for it. Other processes get theirs at once.
         """
         self._unread.append((context, source, value))
-        asyncio.get_running_loop().call_soon(self._catch_up)
+        delay = _BATCH_SECONDS if self._view is View.WHOLE else 0
+        self._catching_up = self._catching_up or asyncio.get_running_loop().call_later(delay, self._catch_up)
 
     def results(self, context: CallContext) -> Callable[[], Sequence[Result]]:
         """The function that it returns reads files, and may be called from any thread."""
@@ -116,6 +119,7 @@ class Conversations:
         return lambda: [*own, *(_shared_results(shared) if shared else ())]
 
     def _catch_up(self) -> None:
+        self._catching_up = None
         while self._unread:
             self._keep(*self._unread.popleft())
 
